@@ -1,0 +1,1 @@
+"""From samples to scores and detections. `scan`, the agent and training all use this one pipeline."""

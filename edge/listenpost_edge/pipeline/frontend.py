@@ -1,0 +1,159 @@
+"""The front end "mel-1": one spectrogram per stream, and frames viewed out of it.
+
+Columns and filters are placed in seconds and Hz and the FFT runs at the recorder's own rate, so
+nothing is resampled and neither that rate nor the chunk size changes what a column means.
+"""
+
+import math
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import scipy.fft
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from listenpost_proto.card import FrontEnd
+from listenpost_proto.errors import UnreadableError
+
+Floats = NDArray[np.float32]
+# Mono, either int16 or floats from -1 to 1.
+Samples = NDArray[Any]
+
+INT16_SCALE = 32768
+_DB_PER_UNIT = 8
+_POWER_FLOOR = 1e-24
+# Samples transformed at a time: few enough to stay in the processor's cache.
+_BLOCK_SAMPLES = 65536
+
+
+class Spectrogram:
+    """Turns a stream of samples into columns of mel power, shaped (columns, bands)."""
+
+    def __init__(self, front_end: FrontEnd, sample_rate: int) -> None:
+        if sample_rate < 2 * front_end.high_hz:
+            raise UnreadableError(
+                f"its sample rate of {sample_rate} Hz holds sound up to {sample_rate / 2:g} Hz only, "
+                f"and the band reaches {front_end.high_hz:g} Hz"
+            )
+        self._step = front_end.column_s * sample_rate
+        self._window, self._fft_size, self._bins, self._filters = _plan(front_end, sample_rate)
+        self._pending: Samples = np.empty(0, np.int16)
+        self._pending_from = 0
+        self._received = 0
+        self._emitted = 0
+
+    def feed(self, samples: Samples) -> Floats:
+        """The columns that these samples complete."""
+        self._pending = np.concatenate([self._pending, samples]) if len(self._pending) else np.array(samples)
+        self._received += len(samples)
+        starts = self._starts_of_due_columns()
+        return self._emit(starts[starts + len(self._window) <= self._received])
+
+    def finish(self) -> Floats:
+        """The last columns, whose windows reach past the end."""
+        if self._received:
+            self._pending = np.pad(self._pending, (0, len(self._window)), "reflect")
+        return self._emit(self._starts_of_due_columns())
+
+    def _starts_of_due_columns(self) -> NDArray[np.int64]:
+        # Half a sample of slack: a frame's length is rarely a whole number of samples.
+        due = np.arange(self._emitted, math.floor((self._received + 0.5) / self._step))
+        return np.floor((due + 0.5) * self._step - len(self._window) / 2 + 0.5 + 1e-6).astype(np.int64)
+
+    def _emit(self, starts: NDArray[np.int64]) -> Floats:
+        if not len(starts):
+            return np.empty((0, self._filters.shape[1]), np.float32)
+        if starts[0] < self._pending_from:
+            self._pending = np.pad(self._pending, (self._pending_from - starts[0], 0), "reflect")
+            self._pending_from = int(starts[0])
+        power = self._transform(starts - self._pending_from)
+        self._emitted += len(starts)
+        self._pending = self._pending[starts[-1] - self._pending_from :]
+        self._pending_from = int(starts[-1])
+        return power
+
+    def _transform(self, starts: NDArray[np.int64]) -> Floats:
+        size = len(self._window)
+        stretches = sliding_window_view(self._pending, size)
+        window = np.zeros(self._fft_size, np.float32)
+        window[:size] = self._window / INT16_SCALE if self._pending.dtype == np.int16 else self._window
+        rows = max(8, _BLOCK_SAMPLES // self._fft_size // 8 * 8)
+        windowed = np.zeros((min(rows, len(starts)), self._fft_size), np.float32)
+        power = np.empty((len(starts), self._filters.shape[1]), np.float32)
+        for first in range(0, len(starts), rows):
+            chosen = starts[first : first + rows]
+            block = windowed[: len(chosen)]
+            block[:, :size] = stretches[chosen]
+            block *= window
+            parts = np.square(scipy.fft.rfft(block)[:, self._bins].view(np.float32))
+            np.matmul(parts[:, ::2] + parts[:, 1::2], self._filters, out=power[first : first + rows])
+        return power
+
+
+def spectrogram(samples: Samples, front_end: FrontEnd, sample_rate: int) -> Floats:
+    """Mel power of audio that is already in memory."""
+    stream = Spectrogram(front_end, sample_rate)
+    return np.concatenate([stream.feed(samples), stream.finish()])
+
+
+def to_levels(power: Floats) -> Floats:
+    """Power on the network's logarithmic scale. A column of digital silence is missing: all NaN."""
+    levels: Floats = np.log(power + np.float32(_POWER_FLOOR))
+    levels *= np.float32(10 / math.log(10) / _DB_PER_UNIT)
+    levels[is_silent(power)] = np.nan
+    return levels
+
+
+def is_silent(power: Floats) -> NDArray[np.bool_]:
+    return np.asarray(~power.any(axis=-1))
+
+
+def view_frames(columns: Floats, front_end: FrontEnd) -> Floats:
+    """Every whole frame at 50% overlap, shaped (frames, columns, bands), without a copy."""
+    if len(columns) < front_end.columns:
+        return np.empty((0, front_end.columns, front_end.bands), np.float32)
+    frames = sliding_window_view(columns, front_end.columns, axis=0)[:: front_end.columns // 2]
+    return frames.transpose(0, 2, 1)
+
+
+def normalise(frames: Floats) -> Floats:
+    """The network's input: levels less each band's mean over the frame, which cancels gain and steady noise.
+
+    Missing columns read as that mean, so the edge of a silence does not look like a call.
+    """
+    inputs: Floats = frames - frames.mean(axis=1, keepdims=True)
+    for index in np.flatnonzero(np.isnan(inputs[:, 0, 0])):
+        heard = ~np.isnan(frames[index, :, 0])
+        inputs[index] = 0
+        if heard.any():
+            inputs[index, heard] = frames[index, heard] - frames[index, heard].mean(axis=0)
+    return inputs
+
+
+def band_centres(front_end: FrontEnd) -> NDArray[np.float64]:
+    return _mel_edges(front_end)[1:-1]
+
+
+def _mel_edges(front_end: FrontEnd) -> NDArray[np.float64]:
+    low, high = np.log1p(np.array([front_end.low_hz, front_end.high_hz]) / 700)
+    return 700 * np.expm1(np.linspace(low, high, front_end.bands + 2))
+
+
+@lru_cache(maxsize=16)
+def _plan(front_end: FrontEnd, sample_rate: int) -> tuple[Floats, int, slice, Floats]:
+    """The window, the FFT size, the bins in use, and the filters that turn them into power per Hz."""
+    size = max(2, round(front_end.window_s * sample_rate), math.ceil(front_end.column_s * sample_rate))
+    window = np.sin(np.pi * (np.arange(size) + 0.5) / size) ** 2
+    fft_size = scipy.fft.next_fast_len(size, real=True)
+    hz = np.fft.rfftfreq(fft_size, 1 / sample_rate)[:, None]
+    edges = _mel_edges(front_end)
+    centres = edges[1:-1]
+    # A filter narrower than the bins' spacing would depend on where the bins happen to fall.
+    rising = np.maximum(centres - edges[:-2], sample_rate / size)
+    falling = np.maximum(edges[2:] - centres, sample_rate / size)
+    filters = np.maximum(0, 1 - np.maximum((centres - hz) / rising, (hz - centres) / falling))
+    filters /= filters.sum(axis=0) * sample_rate * np.sum(window**2) / 2
+    used = np.flatnonzero(filters.any(axis=1))
+    bins = slice(used[0], used[-1] + 1)
+    return window.astype(np.float32), fft_size, bins, filters[bins].astype(np.float32)

@@ -1,0 +1,1 @@
+"""Recordings as they come off the card: finding, describing and reading them."""

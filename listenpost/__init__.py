@@ -1,0 +1,25 @@
+"""Finds rare animal calls in continuous recordings. `train` makes a detector and `scan` runs it."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from listenpost_proto.errors import ListenpostError
+
+    from .scanning import scan
+    from .training import train
+
+__all__ = ["ListenpostError", "scan", "train"]
+
+# Imported on first use, so that the command starts without the numerical libraries.
+_HOMES = {
+    "ListenpostError": "listenpost_proto.errors",
+    "scan": "listenpost.scanning",
+    "train": "listenpost.training",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'listenpost' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

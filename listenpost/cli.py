@@ -1,0 +1,36 @@
+"""The `listenpost` command. Each subcommand imports what it needs only when it runs."""
+
+import sys
+
+import typer
+
+from .commands import demo, edge, info, scan, serve, train
+from .commands.terminal import say
+
+EXIT_MISUSE = 2
+_SERVER_EXTRA = {"alembic", "amqtt", "fastapi", "onnx", "pydantic_settings", "sklearn", "sqlalchemy", "torch"}
+
+app = typer.Typer(
+    help="Find rare animal calls in continuous recordings.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (demo.demo, train.train, scan.scan, info.info, serve.serve):
+    app.command()(command)
+app.add_typer(edge.app, name="edge")
+
+
+def main() -> None:
+    try:
+        app()
+    except Exception as error:
+        from listenpost_proto.errors import ListenpostError
+
+        if isinstance(error, ModuleNotFoundError) and error.name in _SERVER_EXTRA:
+            say('This command needs the server extra. In the Listenpost folder: pip install ".[server]"')
+        elif isinstance(error, ListenpostError):
+            say(f"Error: {error}")
+        else:
+            raise
+        sys.exit(EXIT_MISUSE)

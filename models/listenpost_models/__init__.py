@@ -1,0 +1,1 @@
+"""Networks, recipes, export and evaluation. Only the modules that train import torch."""

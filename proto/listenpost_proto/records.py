@@ -1,0 +1,125 @@
+"""What is said about audio: recordings, detections, reports and clips.
+
+Ids derive from content, so the same card seen twice, by any route, counts once.
+"""
+
+from datetime import date
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, AwareDatetime, Field, model_validator
+
+from .base import Channel, Count, Id, Name, Record, Score, Seconds, Text, derive_id, microseconds
+
+HISTOGRAM_BINS = 100
+# Edges of the audit's score strata, as histogram bins.
+AUDIT_STRATA = (0, 5, 20, 50, 80, 100)
+
+
+def _ordered(span: tuple[float, float]) -> tuple[float, float]:
+    if span[0] >= span[1]:
+        raise ValueError("a span must end after it starts")
+    return span
+
+
+TimeSpan = Annotated[tuple[Seconds, Seconds], AfterValidator(_ordered)]
+Histogram = Annotated[tuple[Count, ...], Field(min_length=HISTOGRAM_BINS, max_length=HISTOGRAM_BINS)]
+ClipReason = Literal["uncertain", "best", "audit", "requested"]
+
+
+class Recording(Record):
+    """One file, or up to an unbroken hour of live audio."""
+
+    id: Id
+    # Hashes of ever longer beginnings, by which a cut-off copy is matched to the whole one.
+    marks: Annotated[tuple[Id, ...], Field(max_length=40)] = ()
+    name: Text = ""
+    recorder: Name | None = None
+    start: AwareDatetime | None = None
+    # The date on the recorder's own clock, often known when the time zone is not.
+    day: date | None = None
+    site: Name | None = None
+    duration_s: Seconds
+    sample_rate: int = Field(gt=0, le=10_000_000)
+    channels: int = Field(default=1, ge=1, le=256)
+
+    @property
+    def group(self) -> str:
+        """What must stay on one side of any split: the recorder-day, else the recording."""
+        return derive_id("day", self.recorder or "", self.day.isoformat()) if self.day else self.id
+
+    def continues(self, shorter: "Recording") -> bool:
+        """Whether this is a longer copy of the same audio."""
+        return (
+            self.duration_s > shorter.duration_s
+            and bool(shorter.marks)
+            and self.marks[: len(shorter.marks)] == shorter.marks
+        )
+
+
+class Detection(Record):
+    """Overlapping frames with the verdict yes, merged; the score is their highest."""
+
+    target: Name
+    start: Seconds
+    end: Seconds
+    score: Score
+
+
+class _OfRun(Record):
+    recording: Recording
+    channel: Channel = 0
+    detector: Id
+    # Runs that one audit sample is drawn from share a pool. None: outside every audit.
+    audit_pool: Id | None = None
+
+    @property
+    def run_id(self) -> str:
+        return derive_id("run", self.recording.id, self.channel, self.detector)
+
+    def detection_id(self, target: str, start: float) -> str:
+        return derive_id("detection", self.run_id, target, microseconds(start))
+
+
+class Report(_OfRun):
+    """What a run found from one frame on. A file needs one report; live audio sends several."""
+
+    first_frame: Count = 0
+    effort: tuple[TimeSpan, ...]
+    histograms: dict[Name, Histogram]
+    detections: tuple[Detection, ...]
+
+    @property
+    def id(self) -> str:
+        return derive_id("report", self.run_id, self.first_frame)
+
+
+class Clip(_OfRun):
+    """A frame's audio with context on both sides, and why it was taken. Times are in the recording."""
+
+    reason: ClipReason
+    target: Name
+    score: Score
+    frame: TimeSpan
+    span: TimeSpan
+    gain: float = Field(default=1.0, gt=0)
+    # FLAC, or None where the device withheld the audio.
+    audio: bytes | None = Field(repr=False)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.reason == "audit" and self.audit_pool is None:
+            raise ValueError("an audit clip must name its pool")
+        return self
+
+    @property
+    def id(self) -> str:
+        purpose = self.audit_pool if self.reason == "audit" else None
+        return derive_id("clip", self.run_id, self.target, microseconds(self.frame[0]), purpose or "")
+
+
+def score_bin(score: float) -> int:
+    return min(int(score * HISTOGRAM_BINS), HISTOGRAM_BINS - 1)
+
+
+def audit_stratum(score: float) -> int:
+    return sum(score_bin(score) >= edge for edge in AUDIT_STRATA[1:-1])

@@ -1,0 +1,1 @@
+"""The server: broker, ingest, storage, tasks, jobs, releases and pages."""
