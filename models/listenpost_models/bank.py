@@ -1,0 +1,171 @@
+"""The spectrograms that a recipe cuts its crops from, in bounded memory however much audio was reviewed."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from listenpost_edge.pipeline.frontend import Floats, is_silent
+from listenpost_proto.card import FrontEnd
+from listenpost_proto.spans import Span, union
+
+from .sources import Source, read_columns
+from .truth import MIN_OVERLAP
+
+# Of each of calls, picked frames and background. That is about as much as a training gets to see.
+MAX_BYTES = 200 * 2**20
+# Background that does not fit is drawn in blocks of this many frames.
+_BLOCK_FRAMES = 8
+# A label that fills this share of a frame does not say where in it the call is.
+_LOOSE_FROM = 0.9
+
+Ints = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Bank:
+    """Excerpts laid end to end. All positions are in columns.
+
+    `evidence`, shaped (columns, targets), is 0 where the target is known to be absent and NaN where
+    nothing is known. Over a call it is such that a crop holds the call when it sums to 1.
+    """
+
+    front_end: FrontEnd
+    power: Floats
+    evidence: Floats
+    # Excerpt i runs from edges[i] to edges[i + 1].
+    edges: Ints
+    picked: NDArray[np.bool_]
+    # A row a call: target, first column, stop column, and how many of its columns a crop must hold.
+    calls: Ints
+
+    def excerpt_at(self, columns: Ints) -> Ints:
+        return np.searchsorted(self.edges, columns, "right") - 1
+
+
+def load_bank(
+    sources: Sequence[Source],
+    targets: Sequence[str],
+    front_end: FrontEnd,
+    rng: np.random.Generator,
+    progress: Callable[[float], None] = lambda share: None,
+    max_bytes: int = MAX_BYTES,
+) -> Bank:
+    max_s = max_bytes / (4 * (front_end.bands + len(targets))) * front_end.column_s
+    chosen = _choose_spans(sources, targets, front_end.frame_s, max_s, rng)
+    ranges = [[_to_columns(span, front_end) for span in spans] for spans in chosen]
+    lengths = [max(stop - first, front_end.columns) for some in ranges for first, stop in some]
+    edges = np.cumsum([0, *lengths])
+    power = np.zeros((edges[-1], front_end.bands), np.float32)
+    evidence = np.zeros((edges[-1], len(targets)), np.float32)
+    picked: list[bool] = []
+    calls = []
+    for source, spans, columns in zip(sources, chosen, ranges, strict=True):
+        if not spans:
+            continue
+        marks = [_Marks(source, target, front_end) for target in targets]
+        with read_columns(source, front_end) as read:
+            for span, (first, stop) in zip(spans, columns, strict=True):
+                here = slice(edges[len(picked)], edges[len(picked)] + stop - first)
+                power[here] = read(first, stop)
+                for target, mark in enumerate(marks):
+                    padded = evidence[here.start : edges[len(picked) + 1], target]
+                    for a, b, needed in mark.paint(padded, first, stop):
+                        if not is_silent(power[here][a:b]).all():
+                            calls.append((target, here.start + a, here.start + b, needed))
+                picked.append(source.is_picked(span, front_end.frame_s))
+                progress(here.stop / edges[-1])
+    return Bank(front_end, power, evidence, edges, np.array(picked), np.array(calls, np.int64).reshape(-1, 4))
+
+
+class _Marks:
+    """What is known of one target in one source, as ranges of columns."""
+
+    def __init__(self, source: Source, target: str, front_end: FrontEnd) -> None:
+        self._frame = front_end.columns
+        self._reviewed, self._doubts, self._calls = (
+            np.array([_to_columns(span, front_end) for span in spans], np.int64).reshape(-1, 2)
+            for spans in (source.reviewed(target), source.doubts(target), source.calls(target))
+        )
+
+    def paint(self, evidence: Floats, first: int, stop: int) -> list[tuple[int, int, int]]:
+        """Fill in an excerpt's evidence, and return its calls, counted from the excerpt's start."""
+
+        def inside(ranges: Ints) -> list[list[int]]:
+            near = ranges[(ranges[:, 0] < stop) & (ranges[:, 1] > first)]
+            return list((near.clip(first, stop) - first).tolist())
+
+        evidence[: stop - first] = np.nan
+        for ranges, value in ((self._reviewed, 0), (self._doubts, np.nan)):
+            for a, b in inside(ranges):
+                evidence[a:b] = value
+        # Padding is as well known as the audio that it follows.
+        evidence[stop - first :] = evidence[stop - first - 1]
+        calls = []
+        for a, b in inside(self._calls):
+            loose = b - a >= _LOOSE_FROM * self._frame
+            needed = min(b - a, self._frame) if loose else math.ceil(MIN_OVERLAP * (b - a))
+            # A stretched crop skips columns, and must still count.
+            evidence[a:b] = np.fmax(evidence[a:b], 1 / (0.8 * needed))
+            calls.append((a, b, needed))
+        return calls
+
+
+def _to_columns(span: Span, front_end: FrontEnd) -> tuple[int, int]:
+    first = round(span[0] / front_end.column_s)
+    return first, first + max(1, round((span[1] - span[0]) / front_end.column_s))
+
+
+def _choose_spans(
+    sources: Sequence[Source], targets: Sequence[str], frame_s: float, max_s: float, rng: np.random.Generator
+) -> list[list[Span]]:
+    """For each source, the stretches to hold: all of each kind if they fit, else a random draw."""
+    around_calls: list[list[tuple[int, Span]]] = [[] for _ in targets]
+    picked: list[tuple[int, Span]] = []
+    background: list[tuple[int, Span]] = []
+    for index, source in enumerate(sources):
+        reviewed = union(span for target in targets for span in source.reviewed(target))
+        for span in reviewed:
+            (picked if source.is_picked(span, frame_s) else background).append((index, span))
+        for spans, target in zip(around_calls, targets, strict=True):
+            spans += [(index, _around(call, reviewed, source, frame_s)) for call in source.calls(target)]
+
+    chosen: list[list[Span]] = [[] for _ in sources]
+    # Targets take turns, the rarest first, so that a common one cannot crowd out the others.
+    left_s = max_s
+    for turn, spans in enumerate(sorted(around_calls, key=len)):
+        drawn = _draw(spans, left_s / (len(targets) - turn), frame_s, rng)
+        left_s -= _seconds(drawn, frame_s)
+        for index, span in drawn:
+            chosen[index].append(span)
+    for index, span in _draw(picked, max_s, frame_s, rng) + _draw(background, max_s, frame_s, rng):
+        chosen[index].append(span)
+    return [union(spans) for spans in chosen]
+
+
+def _around(call: Span, reviewed: list[Span], source: Source, frame_s: float) -> Span:
+    """A call with its context. That stops where the review did, or only calls would have unreviewed edges."""
+    middle = (call[0] + call[1]) / 2
+    low, high = next((span for span in reviewed if span[0] <= middle <= span[1]), (0, source.duration_s))
+    return min(call[0], max(low, call[0] - frame_s)), max(call[1], min(high, call[1] + frame_s))
+
+
+def _seconds(spans: list[tuple[int, Span]], frame_s: float) -> float:
+    return sum(max(end - start, frame_s) for _, (start, end) in spans)
+
+
+def _draw(
+    spans: list[tuple[int, Span]], max_s: float, frame_s: float, rng: np.random.Generator
+) -> list[tuple[int, Span]]:
+    total_s = _seconds(spans, frame_s)
+    if total_s <= max_s:
+        return spans
+    drawn = []
+    for index, (start, end) in spans:
+        blocks = math.ceil((end - start) / (_BLOCK_FRAMES * frame_s))
+        block_s = (end - start) / blocks
+        for block in rng.choice(blocks, rng.binomial(blocks, max_s / total_s), replace=False).tolist():
+            drawn.append((index, (start + block * block_s, start + (block + 1) * block_s)))
+    return drawn

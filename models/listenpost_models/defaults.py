@@ -1,0 +1,91 @@
+"""The front end that suits the labels."""
+
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+from pydantic import ValidationError
+
+from listenpost_proto.card import FrontEnd
+from listenpost_proto.errors import ListenpostError, explain
+from listenpost_proto.labels import Label
+from listenpost_proto.records import Recording
+
+from .material import LabelledAudio
+
+_COLUMNS = 96
+_BANDS = 64
+# Shorter frames cost more to scan and show too little around the call.
+_MIN_FRAME_S = 0.1
+_MAX_FRAME_S = 120
+# Recorders filter out the last tenth under half their sample rate.
+_USABLE_RATE_SHARE = 0.45
+# Audible calls are mostly under this, and a detector that stops here also runs on 32 kHz audio.
+_AUDIBLE_TOP_HZ = 14_000
+_AUDIBLE_RATES_HZ = 48_000
+
+Band = tuple[float, float]
+
+
+def make_front_end(frame_s: float, band: Band) -> FrontEnd:
+    """With the window that blurs a call about as much in time as in frequency, counted in cells."""
+    low_hz, high_hz = band
+    if not 0 <= low_hz < high_hz < math.inf:
+        raise ListenpostError(
+            f"The band must run from a low to a higher frequency, not {low_hz:g}-{high_hz:g}"
+        )
+    if not 0.01 <= frame_s <= 600:
+        raise ListenpostError(f"The frame must be from 0.01 to 600 seconds long, not {frame_s:g}")
+    column_s = frame_s / _COLUMNS
+    balanced_s = 2 * math.sqrt(column_s * _BANDS / (high_hz - low_hz))
+    window_s = float(f"{min(max(balanced_s, 1.25 * column_s), frame_s / 4):.3g}")
+    try:
+        return FrontEnd(
+            frame_s=frame_s, low_hz=low_hz, high_hz=high_hz, window_s=window_s, bands=_BANDS, columns=_COLUMNS
+        )
+    except ValidationError as error:
+        raise ListenpostError(f"That frame and band cannot be used ({explain(error)})") from None
+
+
+def choose_front_end(
+    material: Sequence[LabelledAudio],
+    recordings: Mapping[Path, Recording],
+    frame_s: float | None = None,
+    band: Band | None = None,
+) -> FrontEnd:
+    """Fill in the frame or band that is not given. The material must hold a call."""
+    calls = [(x, recordings[audio.path]) for audio in material for x in audio.labels if x.verdict == "yes"]
+    return make_front_end(
+        _choose_frame(calls) if frame_s is None else frame_s, _choose_band(calls) if band is None else band
+    )
+
+
+def _choose_frame(calls: list[tuple[Label, Recording]]) -> float:
+    """Twice a long call, so that each lies whole in some frame, but no longer than the files."""
+    long_call_s = np.percentile([label.end - label.start for label, _ in calls], 90)
+    if not long_call_s:
+        raise ListenpostError("The labels are points, so they do not tell how long a call is. Give --frame.")
+    file_s = np.percentile([recording.duration_s for _, recording in calls], 90)
+    return _rounded(np.clip(min(2 * long_call_s, file_s), _MIN_FRAME_S, _MAX_FRAME_S))
+
+
+def _choose_band(calls: list[tuple[Label, Recording]]) -> Band:
+    """Around the boxes, with room for calls a little higher or lower; else what the recorders can hear."""
+    rate = min(recording.sample_rate for _, recording in calls)
+    boxes = [(x.low_hz or 0, x.high_hz) for x, _ in calls if x.high_hz and x.high_hz > (x.low_hz or 0)]
+    if not boxes:
+        top_hz = _USABLE_RATE_SHARE * rate
+        top_hz = min(top_hz, _AUDIBLE_TOP_HZ) if rate <= _AUDIBLE_RATES_HZ else top_hz
+        return _rounded(top_hz / 50), _rounded(top_hz)
+    low_hz = float(np.percentile([low for low, _ in boxes], 5))
+    high_hz = float(np.percentile([high for _, high in boxes], 95))
+    # A recording too slow for the boxes is the odd one out, and must not drag the band down.
+    rate = min((x.sample_rate for _, x in calls if x.sample_rate >= 2 * high_hz), default=rate)
+    margin_hz = (high_hz - low_hz) / 4
+    top_hz = min(_rounded(high_hz + margin_hz), max(_USABLE_RATE_SHARE * rate, high_hz), rate / 2)
+    return _rounded(max(low_hz - margin_hz, low_hz / 2)), top_hz
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.2g}")

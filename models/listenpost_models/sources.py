@@ -1,0 +1,88 @@
+"""Material that has been opened: its length is known, and any stretch can be read as a spectrogram."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from listenpost_edge.pipeline.frontend import Floats, Spectrogram
+from listenpost_edge.recorders.audio import BLOCK_SAMPLES, Audio, open_audio
+from listenpost_proto.card import FrontEnd
+from listenpost_proto.errors import ListenpostError, UnreadableError
+from listenpost_proto.spans import Span, duration, subtract, union
+
+from .material import LabelledAudio
+from .truth import channels, labelled, reviewed
+
+
+@dataclass(frozen=True)
+class Source:
+    """One channel of labelled audio."""
+
+    audio: LabelledAudio
+    channel: int
+    duration_s: float
+
+    def calls(self, target: str) -> list[Span]:
+        spans = labelled(self.audio, target, "yes", self.channel)
+        return [(start, min(end, self.duration_s)) for start, end in spans if start < self.duration_s]
+
+    def doubts(self, target: str) -> list[Span]:
+        return labelled(self.audio, target, "uncertain", self.channel)
+
+    def reviewed(self, target: str) -> list[Span]:
+        spans = reviewed(self.audio, target, self.channel)
+        return union((start, min(end, self.duration_s)) for start, end in spans)
+
+    def negative_s(self, target: str) -> float:
+        return duration(subtract(self.reviewed(target), self.calls(target) + self.doubts(target)))
+
+    def is_picked(self, span: Span, frame_s: float) -> bool:
+        """Whether a reviewed span is a frame singled out for judging, which makes it hard and not typical."""
+        length = span[1] - span[0]
+        return length < 1.25 * frame_s and length < 0.9 * self.duration_s
+
+
+def open_sources(
+    material: Sequence[LabelledAudio], front_end: FrontEnd, unreadable: Callable[[Path, str], None]
+) -> list[Source]:
+    """Leaves out, and passes to `unreadable`, each file that cannot give this front end."""
+    sources = []
+    for audio in material:
+        try:
+            with open_audio(audio.path) as file:
+                Spectrogram(front_end, file.sample_rate)
+                if max(channels(audio), default=0) >= file.channels:
+                    raise UnreadableError("it lacks a channel that its labels name")
+                sources += [Source(audio, c, file.length / file.sample_rate) for c in channels(audio)]
+        except UnreadableError as error:
+            unreadable(audio.path, str(error))
+    return sources
+
+
+@contextmanager
+def read_columns(source: Source, front_end: FrontEnd) -> Iterator[Callable[[int, int], Floats]]:
+    """Yields a function from `first` and `stop` to those columns of power, as a scan would compute them."""
+    try:
+        with open_audio(source.audio.path) as file:
+            yield lambda first, stop: _columns(file, source.channel, front_end, first, stop)
+    except UnreadableError as error:
+        raise ListenpostError(f"Cannot train on {source.audio.path}: {error}") from None
+
+
+def _columns(file: Audio, channel: int, front_end: FrontEnd, first: int, stop: int) -> Floats:
+    margin = math.ceil(front_end.window_s / front_end.column_s)
+    # Frames begin at whole samples far more often than columns do, which keeps the columns in place.
+    origin = max(0, first - margin) // front_end.columns * front_end.columns
+    step = front_end.column_s * file.sample_rate
+    end = min(math.ceil((stop + margin) * step), file.length)
+    stream = Spectrogram(front_end, file.sample_rate)
+    parts = [
+        stream.feed(file.read(start, min(start + BLOCK_SAMPLES, end))[:, channel])
+        for start in range(round(origin * step), end, BLOCK_SAMPLES)
+    ]
+    power = np.concatenate([*parts, stream.finish()])[first - origin : stop - origin]
+    return np.pad(power, ((0, stop - first - len(power)), (0, 0)))
