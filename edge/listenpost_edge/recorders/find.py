@@ -4,21 +4,54 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-AUDIO_SUFFIXES = {".wav", ".flac", ".ogg", ".mp3"}
+from listenpost_proto.errors import ListenpostError
+
+AUDIO_SUFFIXES = {".wav", ".flac", ".ogg", ".mp3", ".opus", ".aif", ".aiff", ".w64", ".rf64"}
+# What a BAR calls a recording that it never finished (FL011).
+INTERRUPTED_NAME = "data"
+
+# Deleted recordings, and what operating systems leave on cards.
+_SKIPPED = (".", "$RECYCLE.BIN", "System Volume Information", "lost+found", "@eaDir")
 
 
 def find_recordings(paths: Iterable[Path]) -> Iterator[Path]:
-    """Each named file, and the audio files under each named folder, in order of name. Links are followed."""
+    """Each named file, and the audio files under each named folder, in order of name. Links are followed.
+
+    A folder that cannot be listed is yielded itself, so that the attempt to open it reports the cause.
+    """
     visited: set[str] = set()
     for path in paths:
-        if not path.is_dir():
+        if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises where access is denied)
             yield path
             continue
-        for folder, subfolders, names in os.walk(path, followlinks=True):
+        errors: list[OSError] = []
+        for folder, subfolders, names in os.walk(path, onerror=errors.append, followlinks=True):
             real = os.path.realpath(folder)
-            subfolders[:] = [] if real in visited else sorted(subfolders)
-            if real not in visited:
-                visited.add(real)
-                for name in sorted(names):
-                    if Path(name).suffix.lower() in AUDIO_SUFFIXES and not name.startswith("."):
-                        yield Path(folder, name)
+            if real in visited:
+                subfolders.clear()
+                continue
+            visited.add(real)
+            subfolders[:] = sorted(name for name in subfolders if not name.startswith(_SKIPPED))
+            parent = Path(folder)
+            yield from (parent / name for name in sorted(names) if _is_recording(parent, name))
+        yield from (Path(error.filename) for error in errors if not isinstance(error, FileNotFoundError))
+
+
+def no_recordings_error(paths: Iterable[Path]) -> ListenpostError:
+    suffixes = " ".join(sorted(AUDIO_SUFFIXES))
+    return ListenpostError(f"No recordings in {', '.join(map(str, paths))}. Looked for: {suffixes}")
+
+
+def absolute(path: Path) -> Path:
+    """Unlike `resolve`, this stays in the folder where a link was found."""
+    return Path(os.path.normpath(path.absolute()))
+
+
+def _is_recording(folder: Path, name: str) -> bool:
+    if name == INTERRUPTED_NAME and (folder / name).is_file():
+        try:
+            with (folder / name).open("rb") as file:
+                return file.read(4) in (b"RIFF", b"fLaC")
+        except OSError:
+            return True
+    return name[name.rfind(".") :].lower() in AUDIO_SUFFIXES and not name.startswith(".")
