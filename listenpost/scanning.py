@@ -1,55 +1,66 @@
-"""Running a detector over recordings."""
+"""Running a detector over recordings, from Python."""
 
-import csv
-from collections.abc import Iterable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from os import PathLike
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-from threadpoolctl import threadpool_limits
+from listenpost_edge.recorders.deployments import read_field_notes
+from listenpost_edge.scan.rows import DetectionRow, EffortRow, FileRow
+from listenpost_edge.scan.scanner import Scan, run_scan
+from listenpost_edge.scan.summary import Summary
 
-from listenpost_edge.pipeline.detections import frame_span, merge_frames
-from listenpost_edge.pipeline.detector import Detector
-from listenpost_edge.pipeline.scorer import score_blocks
-from listenpost_edge.recorders.audio import open_audio
-from listenpost_edge.recorders.find import find_recordings
-from listenpost_proto.errors import UnreadableError
-from listenpost_proto.tables import as_text
+AnyPath = str | PathLike[str]
 
 
-def scan(paths: Iterable[Path], model: Path, output: Path, *, scores: Path | None = None) -> list[str]:
-    """Write detections and effort. Returns what could not be read."""
-    detector = Detector.load(model)
-    card = detector.card
-    problems = []
-    with ExitStack() as stack, threadpool_limits(1):
+@dataclass(frozen=True)
+class ScanResult:
+    """The rows of the three tables as named tuples: `pandas.DataFrame(result.detections)` works."""
 
-        def table(path: Path, header: str) -> Any:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            writer = csv.writer(stack.enter_context(path.open("w", newline="", encoding="utf-8")))
-            writer.writerow(header.split(","))
-            return writer
+    summary: Summary
+    detections: list[DetectionRow] = field(repr=False)
+    effort: list[EffortRow] = field(repr=False)
+    files: list[FileRow] = field(repr=False)
 
-        detections = table(output / "detections.csv", "file,start,end,low_hz,high_hz,label,score")
-        effort = table(output / "effort.csv", "file,start,end")
-        frames = table(scores, "file,start,end,label,score,verdict") if scores else None
-        band = card.front_end.low_hz, card.front_end.high_hz
-        for path in find_recordings(paths):
-            try:
-                with open_audio(path) as audio:
-                    blocks = (block[:, 0] for block in audio.blocks())
-                    values, spans = score_blocks(detector, audio.sample_rate, blocks)
-            except UnreadableError as error:
-                problems.append(f"{path}: {error}")
-                continue
-            for found in merge_frames(values, card, audio.length / audio.sample_rate):
-                detections.writerow([path, found.start, found.end, *band, as_text(found.target), found.score])
-            effort.writerows([path, *span] for span in spans)
-            if frames:
-                frames.writerows(
-                    [path, *frame_span(index, card), as_text(target.name), score, target.verdict(score)]
-                    for index, row in enumerate(np.nan_to_num(values).tolist())
-                    for target, score in zip(card.targets, row, strict=True)
-                )
-    return problems
+
+def scan(
+    paths: AnyPath | Iterable[AnyPath],
+    model: AnyPath,
+    output: AnyPath | None = None,
+    *,
+    scores: AnyPath | None = None,
+    formats: str | Iterable[str] = (),
+    clips: bool = False,
+    channel: int | None = None,
+    timezone: str | None = None,
+    deployments: AnyPath | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    progress: Callable[[float], None] = lambda share: None,
+) -> ScanResult:
+    """Do what `listenpost scan` does. Without `output`, no tables are written and nothing can resume.
+
+    Misuse raises ListenpostError. A file that cannot be read does not: see `summary.problems`.
+    """
+    request = Scan(
+        paths=[Path(paths)] if isinstance(paths, str | PathLike) else [Path(path) for path in paths],
+        model=Path(model),
+        output=Path(output) if output else None,
+        scores=Path(scores) if scores else None,
+        formats=[formats] if isinstance(formats, str) else list(formats),
+        clips=clips,
+        channel=channel,
+        notes=read_field_notes(timezone, Path(deployments) if deployments else None),
+        jobs=jobs,
+        scheduler=scheduler,
+    )
+    all_detections: list[DetectionRow] = []
+    all_effort: list[EffortRow] = []
+    files: list[FileRow] = []
+
+    def keep(file: FileRow, detections: list[DetectionRow], effort: list[EffortRow]) -> None:
+        files.append(file)
+        all_detections.extend(detections)
+        all_effort.extend(effort)
+
+    return ScanResult(run_scan(request, progress, keep), all_detections, all_effort, files)

@@ -1,24 +1,67 @@
 """`listenpost scan`."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from .terminal import EXIT_SOME_UNREADABLE, say
+from .info import Deployments, Recordings, Timezone
+from .terminal import EXIT_SOME_UNREADABLE, progress_bar, say
+
+EXIT_INTERRUPTED = 130
+_CHANNELS = {"all": None, "both": None, "left": 1, "right": 2}
 
 
 def scan(
-    paths: list[Path],
-    model: Annotated[Path, typer.Option()],
-    output: Annotated[Path, typer.Option("--output", "-o")],
-    scores: Path | None = None,
+    paths: Recordings,
+    model: Annotated[Path, typer.Option(metavar="MODEL.onnx", help="A detector from `listenpost train`.")],
+    output: Annotated[
+        Path,
+        typer.Option(
+            "--output", "-o", metavar="DIR", help="Folder for the results; - prints the detections."
+        ),
+    ],
+    formats: Annotated[
+        list[str] | None,
+        typer.Option("--format", metavar="NAME", help="Also write raven or audacity files. Repeats."),
+    ] = None,
+    scores: Annotated[Path | None, typer.Option(metavar="FILE", help="Write every frame's score.")] = None,
+    clips: Annotated[bool, typer.Option("--clips", help="Cut each detection's audio.")] = False,
+    channel: Annotated[str, typer.Option(metavar="N", help="1, 2 and so on, left, right or all.")] = "all",
+    timezone: Timezone = None,
+    deployments: Deployments = None,
+    jobs: Annotated[int | None, typer.Option(metavar="N", help="Processes; by default one a core.")] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Work on this Dask cluster: tcp://host:8786.")
+    ] = None,
 ) -> None:
-    """Find a detector's targets in recordings."""
-    from ..scanning import scan
+    """Find a detector's targets in recordings. Run it again to resume, or to add new recordings."""
+    if channel not in _CHANNELS and not channel.isdecimal():
+        raise typer.BadParameter("give a number from 1, left, right or all", param_hint="--channel")
+    # Set before numpy loads, or it starts a thread for each core that then has nothing to do.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    from listenpost_edge.recorders.deployments import read_field_notes
+    from listenpost_edge.scan.scanner import Scan, run_scan
 
-    problems = scan(paths, model, output, scores=scores)
-    for problem in problems:
-        say(problem)
-    if problems:
+    request = Scan(
+        paths=paths,
+        model=model,
+        output=output,
+        scores=scores,
+        formats=formats or (),
+        clips=clips,
+        channel=_CHANNELS[channel] if channel in _CHANNELS else int(channel),
+        notes=read_field_notes(timezone, deployments),
+        jobs=jobs,
+        scheduler=scheduler,
+    )
+    try:
+        with progress_bar("Scanning") as show:
+            summary = run_scan(request, show)
+    except KeyboardInterrupt:
+        say("Interrupted." + (" Run the same command again to resume." if request.folder else ""))
+        raise typer.Exit(EXIT_INTERRUPTED) from None
+    say(str(summary))
+    if summary.problems:
         raise typer.Exit(EXIT_SOME_UNREADABLE)

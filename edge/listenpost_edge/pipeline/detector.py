@@ -33,6 +33,7 @@ class Detector:
     """Opening one tries it, so a detector that exists can run here."""
 
     def __init__(self, model: bytes, name: str = "The detector") -> None:
+        self.model = model
         self.id = sha256(model)[:ID_LENGTH]
         try:
             self._session = open_session(model)

@@ -9,6 +9,8 @@ from listenpost_proto.errors import ListenpostError
 AUDIO_SUFFIXES = {".wav", ".flac", ".ogg", ".mp3", ".opus", ".aif", ".aiff", ".w64", ".rf64"}
 # What a BAR calls a recording that it never finished (FL011).
 INTERRUPTED_NAME = "data"
+# A folder that holds a file of this name is not searched. A scan puts one among the clips that it cuts.
+SKIP_MARKER = ".listenpost-skip"
 
 # Deleted recordings, and what operating systems leave on cards.
 _SKIPPED = (".", "$RECYCLE.BIN", "System Volume Information", "lost+found", "@eaDir")
@@ -27,7 +29,7 @@ def find_recordings(paths: Iterable[Path]) -> Iterator[Path]:
         errors: list[OSError] = []
         for folder, subfolders, names in os.walk(path, onerror=errors.append, followlinks=True):
             real = os.path.realpath(folder)
-            if real in visited:
+            if real in visited or (SKIP_MARKER in names and Path(folder) != path):
                 subfolders.clear()
                 continue
             visited.add(real)
