@@ -2,11 +2,14 @@
 
 import re
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from .terminal import EXIT_SOME_UNREADABLE, progress_bar, say
+
+if TYPE_CHECKING:
+    from listenpost_proto.card import Card
 
 
 def train(
@@ -56,7 +59,10 @@ def train(
             seed=seed,
             steps=steps,
             progress=progress,
+            note=say,
+            warn=say,
         )
+    _say_figures(trained.card)
     say(f"Wrote {trained.path}")
     if trained.unreadable:
         raise typer.Exit(EXIT_SOME_UNREADABLE)
@@ -67,3 +73,22 @@ def _parse_band(text: str) -> tuple[float, float]:
     if not match:
         raise typer.BadParameter("give two frequencies in Hz, such as 1500-5000", param_hint="--band")
     return float(match[1]), float(match[2])
+
+
+def _say_figures(card: "Card") -> None:
+    notes = []
+    for target in card.targets:
+        figures = target.validation
+        if figures is None:
+            continue
+        notes.append(figures.note)
+        if figures.average_precision is None:
+            say(f"{target.name}: cannot tell how good it is")
+            continue
+        precision = "undefined" if figures.precision is None else f"{figures.precision:.2f}"
+        say(
+            f"{target.name}: average precision {figures.average_precision:.2f} on {figures.calls} calls; "
+            f"at a score of {target.yes_from:g}, precision {precision} and recall {figures.recall:.2f}"
+        )
+    for note in dict.fromkeys(notes):
+        say(note)

@@ -1,8 +1,9 @@
 """The spectrograms that a recipe cuts its crops from, in bounded memory however much audio was reviewed."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,6 +41,14 @@ class Bank:
     picked: NDArray[np.bool_]
     # A row a call: target, first column, stop column, and how many of its columns a crop must hold.
     calls: Ints
+    # The first columns of the frames known to lack some target, and which targets each lacks.
+    negatives: Ints
+    absent: NDArray[np.bool_]
+
+    def lacks(self) -> NDArray[np.bool_]:
+        """For each target, whether it has no calls, and whether it has no negatives."""
+        called = np.isin(np.arange(self.absent.shape[1]), self.calls[:, 0])
+        return ~np.stack([called, self.absent.any(axis=0)], axis=1)
 
     def excerpt_at(self, columns: Ints) -> Ints:
         return np.searchsorted(self.edges, columns, "right") - 1
@@ -50,7 +59,6 @@ def load_bank(
     targets: Sequence[str],
     front_end: FrontEnd,
     rng: np.random.Generator,
-    progress: Callable[[float], None] = lambda share: None,
     max_bytes: int = MAX_BYTES,
 ) -> Bank:
     max_s = max_bytes / (4 * (front_end.bands + len(targets))) * front_end.column_s
@@ -76,8 +84,24 @@ def load_bank(
                         if not is_silent(power[here][a:b]).all():
                             calls.append((target, here.start + a, here.start + b, needed))
                 picked.append(source.is_picked(span, front_end.frame_s))
-                progress(here.stop / edges[-1])
-    return Bank(front_end, power, evidence, edges, np.array(picked), np.array(calls, np.int64).reshape(-1, 4))
+    negatives, absent = _negative_frames(power, evidence, edges, front_end.columns)
+    rows = np.array(calls, np.int64).reshape(-1, 4)
+    return Bank(front_end, power, evidence, edges, np.array(picked), rows, negatives, absent)
+
+
+def _negative_frames(
+    power: Floats, evidence: Floats, edges: Ints, columns: int
+) -> tuple[Ints, NDArray[np.bool_]]:
+    starts = [
+        start
+        for first, stop in pairwise(edges.tolist())
+        for start in range(first, stop - columns + 1, columns // 2)
+        if power[start : start + columns].any()
+    ]
+    absent = np.array([~evidence[start : start + columns].any(axis=0) for start in starts], bool)
+    absent = absent.reshape(len(starts), evidence.shape[1])
+    useful = absent.any(axis=1)
+    return np.array(starts, np.int64)[useful], absent[useful]
 
 
 class _Marks:

@@ -37,9 +37,7 @@ class Cropper:
         self._columns = bank.front_end.columns
         targets = bank.calls[:, 0]
         self._call_weights = 1 / np.bincount(targets)[targets]
-        self._negatives, absent = negative_frames(bank)
-        picked = bank.picked[bank.excerpt_at(self._negatives)]
-        self._negative_weights = _weigh_negatives(absent, picked)
+        self._negative_weights = _weigh_negatives(bank.absent, bank.picked[bank.excerpt_at(bank.negatives)])
 
     def draw(self, positives: int, negatives: int) -> Crops:
         rng = self._rng
@@ -68,7 +66,7 @@ class Cropper:
         return self._place(first, self._rng.uniform(first + needed - length, stop - needed), length)
 
     def _over_negatives(self, chosen: Ints) -> Ints:
-        first = self._negatives[chosen]
+        first = self._bank.negatives[chosen]
         start = first + self._rng.uniform(-0.25, 0.25, len(chosen)) * self._columns
         return self._place(first, start, self._lengths(len(chosen)))
 
@@ -110,21 +108,6 @@ class Cropper:
         padded = np.pad(power, ((0, 0), (0, 0), (_SHIFT_BANDS, _SHIFT_BANDS)), "reflect")
         shifts = self._rng.integers(0, 2 * _SHIFT_BANDS + 1, len(power))
         return np.stack([crop[:, shift : shift + bands] for crop, shift in zip(padded, shifts, strict=True)])
-
-
-def negative_frames(bank: Bank) -> tuple[Ints, NDArray[np.bool_]]:
-    """The first columns of the frames that are known to lack some target, and which targets they lack."""
-    columns = bank.front_end.columns
-    starts = [
-        start
-        for first, stop in zip(bank.edges[:-1], bank.edges[1:], strict=True)
-        for start in range(first, stop - columns + 1, columns // 2)
-        if bank.power[start : start + columns].any()
-    ]
-    absent = np.array([~bank.evidence[start : start + columns].any(axis=0) for start in starts], bool)
-    absent = absent.reshape(len(starts), bank.evidence.shape[1])
-    useful = absent.any(axis=1)
-    return np.array(starts, np.int64)[useful], absent[useful]
 
 
 def _weigh_negatives(absent: NDArray[np.bool_], picked: NDArray[np.bool_]) -> Doubles:

@@ -24,7 +24,7 @@ _IR_VERSION = 9
 def export_detector(network: nn.Module, card: Card, frames: Floats) -> bytes:
     """`frames` of levels, at least two, are what ONNX and Torch must agree on."""
     inputs = normalise(frames)
-    expected = torch.from_numpy(predict(network, inputs)).sigmoid().numpy()
+    expected = predict(network, inputs)
     if not np.isfinite(expected).all():
         raise ListenpostError("Training went astray: the network's scores are not numbers")
     model = _convert(network, torch.from_numpy(inputs[:2]))
@@ -60,7 +60,14 @@ def _convert(network: nn.Module, example: torch.Tensor) -> onnx.ModelProto:
 def _strip_notes(model: onnx.ModelProto) -> None:
     """The exporter notes stack traces, with the paths of this machine."""
     graph = model.graph
-    for parts in ([model, graph], graph.node, graph.input, graph.output, graph.value_info, graph.initializer):
-        for part in parts:
-            part.ClearField("metadata_props")
-            part.ClearField("doc_string")
+    for part in [
+        model,
+        graph,
+        *graph.node,
+        *graph.input,
+        *graph.output,
+        *graph.value_info,
+        *graph.initializer,
+    ]:
+        part.ClearField("metadata_props")
+        part.ClearField("doc_string")

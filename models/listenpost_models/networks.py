@@ -2,6 +2,7 @@
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from listenpost_edge.pipeline.frontend import Floats
@@ -30,8 +31,9 @@ class SmallNetwork(nn.Module):
         return logits
 
 
-def predict(network: nn.Module, inputs: Floats) -> Floats:
-    """The logits of a trained network."""
+def predict(network: nn.Module, inputs: Floats) -> NDArray[np.float64]:
+    """The scores (n, targets) of a trained network."""
     network.eval()
     with torch.no_grad():
-        return np.concatenate([network(some).numpy() for some in torch.from_numpy(inputs).split(_BATCH)])
+        logits = torch.cat([network(some) for some in torch.from_numpy(inputs).split(_BATCH)])
+    return logits.double().sigmoid().numpy()

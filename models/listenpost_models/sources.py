@@ -10,7 +10,7 @@ import numpy as np
 
 from listenpost_edge.pipeline.frontend import Floats, Spectrogram
 from listenpost_edge.recorders.audio import BLOCK_SAMPLES, Audio, open_audio
-from listenpost_proto.card import FrontEnd
+from listenpost_proto.card import MAX_TARGETS, FrontEnd, Target
 from listenpost_proto.errors import ListenpostError, UnreadableError
 from listenpost_proto.spans import Span, duration, subtract, union
 
@@ -37,6 +37,10 @@ class Source:
         spans = reviewed(self.audio, target, self.channel)
         return union((start, min(end, self.duration_s)) for start, end in spans)
 
+    def typical(self, target: str, frame_s: float) -> list[Span]:
+        """The reviewed spans that may be measured on."""
+        return [span for span in self.reviewed(target) if not self.is_picked(span, frame_s)]
+
     def negative_s(self, target: str) -> float:
         return duration(subtract(self.reviewed(target), self.calls(target) + self.doubts(target)))
 
@@ -61,6 +65,27 @@ def open_sources(
         except UnreadableError as error:
             unreadable(audio.path, str(error))
     return sources
+
+
+def describe_targets(sources: Sequence[Source], names: Sequence[str]) -> list[Target]:
+    """How much there is to learn each target from. Raises if a target has no positives or no negatives."""
+    if not 0 < len(set(names)) == len(names) <= MAX_TARGETS:
+        raise ListenpostError(f"A detector takes 1 to {MAX_TARGETS} different targets, not {len(names)}")
+    if not sources:
+        raise ListenpostError("There is no labelled audio that can be used")
+    targets = []
+    for name in names:
+        calls = sum(len(source.calls(name)) for source in sources)
+        negative_s = round(sum(source.negative_s(name) for source in sources), 3)
+        if not calls:
+            raise ListenpostError(f'"{name}" has no positives: no usable recording has a yes label for it')
+        if not negative_s:
+            raise ListenpostError(
+                f'"{name}" has no negatives: no reviewed audio is free of it. '
+                "Add recordings without it, and mark them as reviewed."
+            )
+        targets.append(Target(name=name, calls=calls, negative_s=negative_s))
+    return targets
 
 
 @contextmanager

@@ -59,10 +59,6 @@ def channels(audio: LabelledAudio) -> list[int]:
     return sorted({label.channel for label in audio.labels} | {span.channel for span in audio.reviewed})
 
 
-def count_calls(audio: LabelledAudio, target: str) -> int:
-    return sum(len(labelled(audio, target, "yes", channel)) for channel in channels(audio))
-
-
 def _duration(audio: LabelledAudio, reviewed_to: float, frame_s: float) -> float:
     """The file's length if it may be shorter than a frame, which is the only time that it matters."""
     if reviewed_to >= frame_s * (1 - _SLACK):
