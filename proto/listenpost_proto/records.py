@@ -3,12 +3,14 @@
 Ids derive from content, so the same card seen twice, by any route, counts once.
 """
 
+from collections.abc import Sequence
 from datetime import date
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Protocol, Self
 
 from pydantic import AfterValidator, AwareDatetime, Field, model_validator
 
 from .base import Channel, Count, Id, Name, Record, Score, Seconds, Text, derive_id, microseconds
+from .card import FrontEnd
 
 HISTOGRAM_BINS = 100
 # Edges of the audit's score strata, as histogram bins.
@@ -47,13 +49,19 @@ class Recording(Record):
         """What must stay on one side of any split: the recorder-day, else the recording."""
         return derive_id("day", self.recorder or "", self.day.isoformat()) if self.day else self.id
 
-    def continues(self, shorter: "Recording") -> bool:
-        """Whether this is a longer copy of the same audio."""
-        return (
-            self.duration_s > shorter.duration_s
-            and bool(shorter.marks)
-            and self.marks[: len(shorter.marks)] == shorter.marks
-        )
+
+class _Marked(Protocol):
+    @property
+    def marks(self) -> Sequence[str]: ...
+
+    @property
+    def duration_s(self) -> float: ...
+
+
+def is_cut_off_copy(part: _Marked, whole: _Marked) -> bool:
+    """Whether one recording is the beginning of the other."""
+    marks = list(part.marks)
+    return part.duration_s < whole.duration_s and bool(marks) and list(whole.marks[: len(marks)]) == marks
 
 
 class Detection(Record):
@@ -63,6 +71,8 @@ class Detection(Record):
     start: Seconds
     end: Seconds
     score: Score
+    # Its clip held human speech, and so does not leave the device.
+    withheld: bool = False
 
 
 class _OfRun(Record):
@@ -101,6 +111,8 @@ class Clip(_OfRun):
     score: Score
     frame: TimeSpan
     span: TimeSpan
+    front_end: FrontEnd
+    detection: Id | None = None
     gain: float = Field(default=1.0, gt=0)
     # FLAC, or None where the device withheld the audio.
     audio: bytes | None = Field(repr=False)
@@ -115,6 +127,19 @@ class Clip(_OfRun):
     def id(self) -> str:
         purpose = self.audit_pool if self.reason == "audit" else None
         return derive_id("clip", self.run_id, self.target, microseconds(self.frame[0]), purpose or "")
+
+
+class ClipGone(Record):
+    """The answer to a request for a clip that the device no longer holds."""
+
+    detection: Id
+
+
+class Problem(Record):
+    """A recording that a device could not use, and why."""
+
+    name: Text
+    cause: Text
 
 
 def score_bin(score: float) -> int:

@@ -1,0 +1,1 @@
+"""The agent: scores new recordings beside the recorder, and reports to the server."""

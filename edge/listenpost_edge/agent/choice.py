@@ -1,0 +1,65 @@
+"""Which of a run's frames deserve a clip, and in what order."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from listenpost_proto.card import Target
+from listenpost_proto.records import AUDIT_STRATA, HISTOGRAM_BINS, ClipReason
+from listenpost_proto.settings import DeviceSettings
+
+
+@dataclass(frozen=True)
+class Slot:
+    """One quota of a recorder-day."""
+
+    target: str
+    reason: ClipReason
+    stratum: int = 0
+
+    def quota(self, settings: DeviceSettings) -> int:
+        quotas = {"uncertain": settings.uncertain_clips, "best": settings.best_clips}
+        return quotas.get(self.reason, settings.audit_clips)
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Frames that compete for a slot. The lowest rank comes first."""
+
+    slot: Slot
+    frames: NDArray[np.intp]
+    ranks: NDArray[np.float64]
+
+
+def rank_frames(
+    scores: NDArray[np.float64], target: Target, random: np.random.Generator
+) -> Iterator[Ranking]:
+    # Overlapping frames hold the same sound, so only the highest of them is worth a person's time.
+    padded = np.pad(np.nan_to_num(scores, nan=-1), 1, constant_values=-1)
+    peaks = np.flatnonzero((scores > padded[:-2]) & (scores >= padded[2:]) & (scores < target.yes_from))
+    # Past the uncertain frames the order runs on into the highest noes, so a quiet day still teaches.
+    middle = (target.no_below + target.yes_from) / 2
+    yield _ranking(Slot(target.name, "uncertain"), peaks, np.abs(scores[peaks] - middle))
+
+    best = detection_peaks(scores, target)
+    yield _ranking(Slot(target.name, "best"), best, -scores[best])
+
+    # The lowest of independent random ranks are a uniform sample, however many recordings follow.
+    heard = np.flatnonzero(~np.isnan(scores))
+    strata = np.digitize((scores[heard] * HISTOGRAM_BINS).astype(int), AUDIT_STRATA[1:-1])
+    for stratum in np.unique(strata).tolist():
+        members = heard[strata == stratum]
+        yield _ranking(Slot(target.name, "audit", stratum), members, random.random(len(members)))
+
+
+def detection_peaks(scores: NDArray[np.float64], target: Target) -> NDArray[np.intp]:
+    """The highest frame of each detection, in order of time."""
+    edges = np.flatnonzero(np.diff(scores >= target.yes_from, prepend=False, append=False))
+    return np.array([first + scores[first:stop].argmax() for first, stop in edges.reshape(-1, 2)], np.intp)
+
+
+def _ranking(slot: Slot, frames: NDArray[np.intp], ranks: NDArray[np.float64]) -> Ranking:
+    order = np.argsort(ranks, kind="stable")
+    return Ranking(slot, frames[order], ranks[order])

@@ -1,0 +1,60 @@
+"""Telling whether a clip holds human speech, with the Silero voice activity model from the release."""
+
+import numpy as np
+import scipy.fft
+import soxr
+
+from listenpost_proto.errors import ListenpostError
+from listenpost_proto.spans import Span
+
+from .clips import Source
+from .detector import open_session
+from .frontend import Floats
+
+_RATE = 16000
+_WINDOW = 512
+_CONTEXT = 64
+# A word that the clip cuts short is judged whole.
+_MARGIN_S = 0.5
+_HIGH_PASS_HZ = 150
+_LEVEL = 0.05
+# Single windows fire on whales and birds; speech lasts. Eight windows are 256 ms.
+_RUN = 8
+_THRESHOLD = 0.5
+
+
+class SpeechFilter:
+    def __init__(self, model: bytes) -> None:
+        try:
+            self._session = open_session(model)
+            self._is_speech(np.zeros(_RATE, np.float32))
+        except Exception as error:  # onnxruntime's errors share no narrower base
+            raise ListenpostError(f"its speech model cannot run here: {error}"[:400]) from None
+
+    def holds_speech(self, source: Source, channel: int, span: Span) -> bool:
+        first, stop = (
+            round(max(0, time) * source.sample_rate) for time in (span[0] - _MARGIN_S, span[1] + _MARGIN_S)
+        )
+        samples = source.read(first, stop)[:, channel].astype(np.float32)
+        return self._is_speech(_prepare(soxr.resample(samples, source.sample_rate, _RATE)))
+
+    def _is_speech(self, samples: Floats) -> bool:
+        samples = np.pad(samples, (_CONTEXT, 0))
+        feed = {"state": np.zeros((2, 1, 128), np.float32), "sr": np.array(_RATE)}
+        run = 0
+        for stop in range(_CONTEXT + _WINDOW, len(samples) + 1, _WINDOW):
+            feed["input"] = samples[None, stop - _WINDOW - _CONTEXT : stop]
+            chance, feed["state"] = self._session.run(None, feed)
+            run = run + 1 if chance[0, 0] > _THRESHOLD else 0
+            if run == _RUN:
+                return True
+        return False
+
+
+def _prepare(samples: Floats) -> Floats:
+    """Without rumble and at one level, so that neither wind nor gain decides."""
+    size = scipy.fft.next_fast_len(len(samples) + _WINDOW, real=True)
+    ratio = (np.fft.rfftfreq(size, 1 / _RATE) / _HIGH_PASS_HZ) ** 8
+    filtered = scipy.fft.irfft(scipy.fft.rfft(samples - samples.mean(), size) * ratio / (1 + ratio), size)
+    filtered = filtered[: len(samples)]
+    return np.asarray(filtered * _LEVEL / max(filtered.std(), 1e-12), np.float32)
