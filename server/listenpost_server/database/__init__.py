@@ -1,0 +1,1 @@
+"""The connection, the base of all tables, and migrations. Tables live with their features."""

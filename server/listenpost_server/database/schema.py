@@ -1,0 +1,23 @@
+"""Every table. To migrate after changing one: python -m listenpost_server.database.schema "What changed"."""
+
+import sys
+
+from alembic import command
+from sqlalchemy import create_engine
+
+from ..fleet import tables as fleet
+from ..jobs import tables as jobs
+from ..people import tables as people
+from ..results import tables as results
+from ..review import tables as review
+from ..training import tables as training
+from .base import Base
+from .migrate import alembic_config
+
+FEATURES = (fleet, jobs, people, results, review, training)
+METADATA = Base.metadata
+
+if __name__ == "__main__":
+    with create_engine("sqlite://").begin() as connection:
+        command.upgrade(alembic_config(connection), "head")
+        command.revision(alembic_config(connection), sys.argv[1], autogenerate=True)

@@ -1,0 +1,1 @@
+"""Devices: the broker, enrolment, ingest and releases."""

@@ -1,0 +1,68 @@
+"""Running jobs one at a time, each in its own process, which keeps pages quick and frees torch's memory."""
+
+import logging
+import os
+import threading
+from pkgutil import resolve_name
+
+from sqlalchemy.exc import SQLAlchemyError
+
+from listenpost_proto.errors import ListenpostError
+
+from ..database.base import now
+from ..processes import start_child, stop_child
+from ..settings import Settings
+from ..study import Study
+from .queue import LEASE, Work, claim, update_running
+from .tables import Job
+
+log = logging.getLogger(__name__)
+
+# Each takes the Work and the job's arguments, returns a message for people, and is safe to run again.
+_FUNCTIONS = {
+    "upload": "listenpost_server.training.uploads:import_upload",
+    "train": "listenpost_server.training.retrain:retrain",
+    "compare": "listenpost_server.training.gate:compare_job",
+}
+_POLL_S = 0.3
+
+
+def run_worker(study: Study, stop: threading.Event) -> None:
+    while not stop.wait(_POLL_S):
+        try:
+            if job := claim(study):
+                _supervise(study, job, stop)
+        except SQLAlchemyError as error:
+            log.error("Cannot reach the database: %s", error)
+
+
+def _supervise(study: Study, job: Job, stop: threading.Event) -> None:
+    process = start_child(f"job {job.id}", _run_job, study.settings, job.id)
+    renewed = now()
+    try:
+        while process.is_alive() and not stop.is_set():
+            process.join(_POLL_S)
+            if now() > renewed + LEASE / 4:
+                renewed = now()
+                update_running(study, job, leased_until=renewed + LEASE)
+    finally:
+        stop_child(process)
+    # Stopping the server is not the job's fault, so it costs no attempt.
+    update_running(study, job, state="queued", attempts=job.attempts - stop.is_set())
+
+
+def _run_job(settings: Settings, job_id: int) -> None:
+    if hasattr(os, "nice"):
+        os.nice(5)
+    study = Study(settings)
+    with study.read() as session:
+        job = session.get_one(Job, job_id)
+    try:
+        message = resolve_name(_FUNCTIONS[job.kind])(Work(study, job), **job.arguments)
+    except ListenpostError as error:
+        update_running(study, job, state="failed", message=str(error))
+    except Exception as error:
+        log.exception("Job %d failed", job.id)
+        update_running(study, job, state="failed", message=f"{type(error).__name__}: {error}"[:1000])
+    else:
+        update_running(study, job, state="done", progress=1.0, message=message)

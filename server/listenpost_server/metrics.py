@@ -1,0 +1,75 @@
+"""The server's Prometheus metrics: counters kept in this process, and gauges read from the database."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
+from prometheus_client.core import GaugeMetricFamily
+from sqlalchemy import Select, func, select
+from sqlalchemy.orm import Session
+
+from .fleet.tables import Device, Release
+from .jobs.tables import Job
+from .results.tables import ClipRow, DetectionRow, Effort, Run
+from .review.tables import LabelRow, Task
+from .study import Study
+
+_REGISTRY = CollectorRegistry()
+ProcessCollector(registry=_REGISTRY)
+
+MESSAGES = Counter("listenpost_messages", "Messages from devices", ["kind", "outcome"], registry=_REGISTRY)
+REQUESTS = Histogram("listenpost_request_seconds", "Time to answer", ["route"], registry=_REGISTRY)
+BROKER_CONNECTED = Gauge("listenpost_broker_connected", "1 while ingest is listening", registry=_REGISTRY)
+
+
+def _count_by(column: Any) -> Select[Any, int]:
+    return select(column, func.count()).group_by(column)
+
+
+# Each query's last column is the value; a column before it is the label.
+_FROM_DATABASE: dict[str, tuple[str, Select[*tuple[Any, ...]]]] = {
+    "effort_seconds": (
+        "Audio listened to",
+        select(func.sum(Effort.end - Effort.start)).join(Run).where(Run.is_current),
+    ),
+    "detections": ("Detections", _count_by(DetectionRow.target).join(Run).where(Run.is_current)),
+    "clips": ("Clips stored", _count_by(ClipRow.reason)),
+    "open_tasks": ("Tasks waiting for an answer", select(func.count()).where(Task.is_open)),
+    "labels": ("Labels stored", _count_by(LabelRow.origin)),
+    "jobs": ("Jobs", _count_by(Job.state)),
+    "release": ("Number of the newest release", select(func.max(Release.sequence))),
+}
+
+
+class _StudyCollector:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        for name, (meaning, query) in _FROM_DATABASE.items():
+            labels = [str(column.key) for column in query.selected_columns][:-1]
+            family = GaugeMetricFamily(f"listenpost_{name}", meaning, labels=labels)
+            for *values, value in self._session.execute(query):
+                family.add_metric(values, value or 0)
+            yield family
+        yield from self._device_gauges()
+
+    def _device_gauges(self) -> Iterator[GaugeMetricFamily]:
+        """Prometheus cannot reach devices in the field, so their heartbeats are passed on."""
+        families: dict[str, GaugeMetricFamily] = {}
+        for device in self._session.scalars(select(Device)):
+            if device.last_seen and (heartbeat := device.heartbeat):
+                values = {
+                    "last_seen_timestamp_seconds": device.last_seen.timestamp(),
+                    "release": heartbeat.release,
+                    "outbox_messages": heartbeat.outbox_messages,
+                }
+                for name, value in values.items():
+                    new = GaugeMetricFamily(f"listenpost_device_{name}", "From heartbeats", labels=["device"])
+                    families.setdefault(name, new).add_metric([device.id], value)
+        yield from families.values()
+
+
+def exposition(study: Study) -> bytes:
+    with study.read() as session:
+        return generate_latest(_REGISTRY) + generate_latest(_StudyCollector(session))

@@ -1,0 +1,110 @@
+"""Logging in and out, accepting an invitation, and the list of people."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Form, Request
+from fastapi.responses import Response
+from limits import RateLimitItemPerMinute
+from limits.storage import MemoryStorage
+from limits.strategies import MovingWindowRateLimiter
+from sqlalchemy import select
+
+from listenpost_proto.errors import ListenpostError
+
+from ..study import Study
+from ..web.common import Admin, NameField, TheStudy, cookie_name, go_to, render
+from . import logins
+from .logins import Role
+from .tables import Person
+
+router = APIRouter()
+Password = Annotated[str, Form(max_length=1000)]
+
+
+class LoginAttempts:
+    def __init__(self) -> None:
+        self._limiter = MovingWindowRateLimiter(MemoryStorage())
+
+    def allow(self, address: str, name: str) -> bool:
+        """An address gets more tries than a name, since a room of volunteers shares one."""
+        return self._limiter.hit(RateLimitItemPerMinute(120), address) and self._limiter.hit(
+            RateLimitItemPerMinute(10), address, logins.as_login(name)
+        )
+
+
+@router.get("/login")
+def login_page(request: Request) -> Response:
+    return render(request, "login.html")
+
+
+@router.post("/login")
+def log_in(request: Request, study: TheStudy, name: NameField, password: Password) -> Response:
+    if not request.app.state.login_attempts.allow(request.client.host if request.client else "", name):
+        return render(request, "login.html", 429, name=name, problem="Too many tries. Wait a minute.")
+    if person := logins.check_password(study, name, password):
+        return _enter(study, person)
+    return render(request, "login.html", 401, name=name, problem="That name and password do not match.")
+
+
+@router.post("/logout")
+def log_out(request: Request, study: TheStudy) -> Response:
+    logins.log_out(study, request.cookies.get(cookie_name(study), ""))
+    return go_to("/login")
+
+
+@router.get("/welcome/{token}")
+def welcome_page(request: Request, study: TheStudy, token: str) -> Response:
+    return _welcome(request, study, token)
+
+
+@router.post("/welcome/{token}")
+def accept(request: Request, study: TheStudy, token: str, name: NameField, password: Password) -> Response:
+    try:
+        return _enter(study, logins.accept_invitation(study, token, name, password))
+    except ListenpostError as error:
+        return _welcome(request, study, token, 400, name=name, problem=str(error))
+
+
+@router.get("/people")
+def people_page(request: Request, study: TheStudy, _: Admin) -> Response:
+    return _people(request, study)
+
+
+@router.post("/people")
+def invite(request: Request, study: TheStudy, _: Admin, role: Annotated[Role, Form()]) -> Response:
+    return _people(request, study, link=logins.invite(study, role))
+
+
+@router.post("/people/reset")
+def reset_password(request: Request, study: TheStudy, _: Admin, name: NameField) -> Response:
+    with study.read() as session:
+        person = session.scalars(select(Person).filter_by(login=logins.as_login(name), simulated=False)).one()
+    return _people(request, study, link=logins.invite(study, person.role, person))
+
+
+def _welcome(request: Request, study: Study, token: str, status: int = 200, **context: str) -> Response:
+    with study.read() as session:
+        invitation = logins.find_invitation(session, token)
+        known = session.get(Person, invitation.person_id) if invitation.person_id else None
+    shortest = logins.SHORTEST_PASSWORD
+    return render(
+        request, "welcome.html", status, role=invitation.role, known=known, shortest=shortest, **context
+    )
+
+
+def _people(request: Request, study: Study, link: str | None = None) -> Response:
+    with study.read() as session:
+        people = session.scalars(select(Person).order_by(Person.login)).all()
+    return render(request, "people.html", people=people, link=link)
+
+
+def _enter(study: Study, person: Person) -> Response:
+    response = go_to("/")
+    response.set_cookie(
+        cookie_name(study),
+        logins.log_in(study, person),
+        max_age=int(logins.LOGIN_LASTS.total_seconds()),
+        httponly=True,
+        secure=study.settings.uses_tls,
+    )
+    return response

@@ -1,0 +1,1 @@
+"""What was heard: recordings, runs, effort, detections and clips."""

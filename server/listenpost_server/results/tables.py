@@ -1,0 +1,126 @@
+from datetime import date, datetime, timedelta, timezone
+
+from sqlalchemy import ForeignKey, Index
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from ..database.base import Base, Created, Json, Key, Number
+from ..fleet.tables import Device
+
+
+class Group(Base):
+    """A recorder-day, or a recording with no date. It keeps its side, "train" or "test", for ever."""
+
+    __tablename__ = "groups"
+
+    id: Mapped[Key]
+    side: Mapped[str]
+    created: Mapped[Created]
+
+
+class RecordingRow(Base):
+    __tablename__ = "recordings"
+
+    id: Mapped[Key]
+    group_id: Mapped[str] = mapped_column(ForeignKey(Group.id), index=True)
+    name: Mapped[str]
+    recorder: Mapped[str | None]
+    site: Mapped[str | None]
+    start: Mapped[datetime | None]
+    utc_offset_s: Mapped[int | None]
+    day: Mapped[date | None]
+    duration_s: Mapped[float]
+    sample_rate: Mapped[int]
+    channels: Mapped[int]
+    first_mark: Mapped[str | None] = mapped_column(index=True)
+    marks: Mapped[list[str]]
+    # The whole copy of a recording that was cut off.
+    replaced_by: Mapped[str | None] = mapped_column(ForeignKey("recordings.id"))
+    created: Mapped[Created]
+
+    group: Mapped[Group] = relationship(lazy="joined", innerjoin=True)
+
+    def time_at(self, offset_s: float) -> datetime | None:
+        """On the recorder's own clock."""
+        if self.start is None:
+            return None
+        zone = timezone(timedelta(seconds=self.utc_offset_s or 0))
+        return (self.start + timedelta(seconds=offset_s)).astimezone(zone)
+
+
+class Run(Base):
+    __tablename__ = "runs"
+
+    id: Mapped[Key]
+    recording_id: Mapped[str] = mapped_column(ForeignKey(RecordingRow.id), index=True)
+    channel: Mapped[int]
+    detector_id: Mapped[str]
+    device_id: Mapped[str] = mapped_column(ForeignKey(Device.id))
+    # Users see only the newest run of the longest copy of a recording.
+    is_current: Mapped[bool]
+    created: Mapped[Created]
+
+    recording: Mapped[RecordingRow] = relationship()
+
+
+class ReportRow(Base):
+    __tablename__ = "reports"
+
+    id: Mapped[Key]
+    run_id: Mapped[str] = mapped_column(ForeignKey(Run.id), index=True)
+    audit_pool: Mapped[str | None] = mapped_column(index=True)
+    histograms: Mapped[Json]
+    created: Mapped[Created]
+
+
+class Effort(Base):
+    __tablename__ = "effort"
+
+    id: Mapped[Number]
+    run_id: Mapped[str] = mapped_column(ForeignKey(Run.id), index=True)
+    start: Mapped[float]
+    end: Mapped[float]
+
+
+class DetectionRow(Base):
+    __tablename__ = "detections"
+    __table_args__ = (Index(None, "target", "score"),)
+
+    id: Mapped[Key]
+    run_id: Mapped[str] = mapped_column(ForeignKey(Run.id), index=True)
+    target: Mapped[str]
+    start: Mapped[float]
+    end: Mapped[float]
+    score: Mapped[float] = mapped_column(index=True)
+    withheld: Mapped[bool]
+    # "wanted" while the device is being asked for the clip, "gone" if it no longer had it.
+    clip_request: Mapped[str | None] = mapped_column(index=True)
+
+    run: Mapped[Run] = relationship()
+
+
+class ClipRow(Base):
+    """Stored audio. A recording that was uploaded is one clip, with the reason "upload" and no frame."""
+
+    __tablename__ = "clips"
+
+    id: Mapped[Key]
+    recording_id: Mapped[str] = mapped_column(ForeignKey(RecordingRow.id), index=True)
+    reason: Mapped[str] = mapped_column(index=True)
+    start: Mapped[float]
+    end: Mapped[float]
+    # None where the device withheld the audio.
+    sha256: Mapped[str | None]
+    gain: Mapped[float] = mapped_column(default=1.0)
+    channel: Mapped[int | None]
+    detector_id: Mapped[str | None]
+    front_end: Mapped[Json | None]
+    target: Mapped[str | None]
+    score: Mapped[float | None]
+    frame_start: Mapped[float | None]
+    frame_end: Mapped[float | None]
+    audit_pool: Mapped[str | None] = mapped_column(index=True)
+    # No foreign key: a clip may arrive before its report.
+    detection_id: Mapped[str | None] = mapped_column(index=True)
+    created: Mapped[Created]
+
+    recording: Mapped[RecordingRow] = relationship()

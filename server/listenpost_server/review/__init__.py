@@ -1,0 +1,1 @@
+"""Tasks for people, and the labels that they give."""

@@ -1,0 +1,33 @@
+"""Reading labels: those that stand, and what several people's answers come to."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import cast
+
+from sqlalchemy import ColumnElement, and_, exists
+from sqlalchemy.orm import aliased
+
+from listenpost_proto.base import Verdict
+
+from .tables import LabelRow, Task
+
+_Successor = aliased(LabelRow)
+
+STANDS = ~exists().where(_Successor.supersedes_id == LabelRow.id)
+
+# Labels never hang on a task; they answer it by being about the same thing.
+ANSWERS_TASK: ColumnElement[bool] = and_(
+    LabelRow.recording_id == Task.recording_id,
+    LabelRow.target == Task.target,
+    LabelRow.start == Task.start,
+    LabelRow.end == Task.end,
+    LabelRow.channel == Task.channel,
+    LabelRow.campaign_id == Task.campaign_id,
+)
+
+
+def majority(verdicts: Iterable[str]) -> Verdict:
+    """The verdict with more than half the votes, else uncertain."""
+    votes = Counter(verdicts)
+    verdict, count = votes.most_common(1)[0]
+    return cast(Verdict, verdict) if count > votes.total() / 2 else "uncertain"

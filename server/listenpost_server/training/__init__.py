@@ -1,0 +1,1 @@
+"""Detectors: uploads, batches, retraining and the comparison before a release."""

@@ -1,0 +1,30 @@
+"""Keeping detectors."""
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from listenpost_edge.pipeline.detector import Detector
+
+from ..study import Study
+from .tables import DetectorRow
+
+
+def add_detector(study: Study, model: bytes, name: str, batch: str | None = None) -> DetectorRow:
+    """The detector is tried first, so one that is stored can run."""
+    detector = Detector(model, name)
+    digest = study.storage.put(model)
+    with study.write() as session:
+        if known := session.scalar(select(DetectorRow).filter_by(id=detector.id)):
+            return known
+        card = detector.card.model_dump_json()
+        row = DetectorRow(id=detector.id, sha256=digest, size=len(model), card_json=card, batch_id=batch)
+        session.add(row)
+    return row
+
+
+def get_detector(session: Session, detector: str) -> DetectorRow:
+    return session.scalars(select(DetectorRow).filter_by(id=detector)).one()
+
+
+def open_detector(study: Study, row: DetectorRow) -> Detector:
+    return Detector(study.storage.read(row.sha256), f"Detector {row.number}")

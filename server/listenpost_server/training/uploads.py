@@ -1,0 +1,130 @@
+"""Taking in a detector trained with the command, labelled audio, or both.
+
+Files arrive one by one in a folder of their own, and a job then reads them.
+"""
+
+import shutil
+from pathlib import Path
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from listenpost_edge.recorders.find import find_recordings
+from listenpost_models.folders import label_recordings
+from listenpost_models.material import LabelledAudio
+from listenpost_proto.base import derive_id
+from listenpost_proto.errors import ListenpostError
+from listenpost_proto.labels import Label, ReviewedSpan
+
+from ..database.base import insert_new
+from ..fleet.releases import current_release
+from ..jobs.queue import Work
+from ..results.recordings import Side, store_recording
+from ..results.tables import ClipRow
+from ..review.labels import STANDS
+from ..review.tables import LabelRow, ReviewedSpanRow
+from ..study import Study
+from .detectors import add_detector
+from .gate import compare_with_current
+
+_NOTES_SHOWN = 10
+
+
+def upload_folder(study: Study, upload: str) -> Path:
+    """Holds the folders "detector", "labels" and "audio"."""
+    return study.settings.data / "uploads" / upload
+
+
+def import_upload(work: Work, upload: str, side: Side, all_reviewed: bool) -> str:
+    folder = upload_folder(work.study, upload)
+    try:
+        message = _import(work, folder, side, all_reviewed)
+    except ListenpostError as error:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise ListenpostError(_without_folder(str(error), folder)) from None
+    shutil.rmtree(folder, ignore_errors=True)
+    return _without_folder(message, folder)
+
+
+def _import(work: Work, folder: Path, side: Side, all_reviewed: bool) -> str:
+    models, label_files = (sorted((folder / kind).glob("*")) for kind in ("detector", "labels"))
+    audio = list(find_recordings((folder / "audio").glob("*")))
+    if bool(audio) != bool(label_files):
+        raise ListenpostError("Audio and its labels must come together. Nothing was stored.")
+    if not models and not audio:
+        raise ListenpostError("Choose a detector, or audio with its labels.")
+    detectors = [add_detector(work.study, model.read_bytes(), model.name) for model in models]
+    notes = [f"Stored detector {detector.number}." for detector in detectors]
+    if audio:
+        with work.study.read() as session:
+            release = current_release(session)
+        known = detectors or ([release.detector] if release else [])
+        targets = list(dict.fromkeys(name for detector in known for name in detector.card.target_names))
+        try:
+            notes += _import_audio(work, sorted(audio), label_files, targets, side, all_reviewed)
+        except ListenpostError as error:
+            raise ListenpostError(" ".join([*notes, f"The audio was not stored: {error}"])) from None
+    return " ".join(notes + [compare_with_current(work.study, detector) for detector in detectors])
+
+
+def _import_audio(
+    work: Work, paths: list[Path], label_files: list[Path], targets: list[str], side: Side, all_reviewed: bool
+) -> list[str]:
+    found = label_recordings(paths, label_files, targets=targets, all_reviewed=all_reviewed)
+    notes = [f"Skipped {path.name}: {cause}." for path, cause in found.unreadable.items()] + found.warnings
+    stored = 0
+    for done, audio in enumerate(found.material):
+        work.progress(done / len(found.material))
+        digest = work.study.storage.put_copy(audio.path)
+        with work.study.write() as session:
+            recording = store_recording(session, found.recordings[audio.path], side)
+            if recording.group.side != side:
+                other = "training" if side == "test" else "testing"
+                notes.append(f"{audio.path.name} is kept for {other}, like the rest of its recorder's day.")
+            clip = {"recording_id": recording.id, "start": 0.0, "end": recording.duration_s, "sha256": digest}
+            insert_new(session, ClipRow, id=derive_id("upload", recording.id), reason="upload", **clip)
+            _store_labels(session, audio, work.job.person_id)
+        stored += len(audio.labels)
+    if len(notes) > _NOTES_SHOWN:
+        notes[_NOTES_SHOWN:] = [f"There are {len(notes) - _NOTES_SHOWN} more such notes."]
+    return [f"Stored {len(found.material)} recordings with {stored} labels.", *notes]
+
+
+def _store_labels(session: Session, audio: LabelledAudio, author: int) -> None:
+    """Uploading again adds nothing; a call that corrected labels leave out is superseded by a no."""
+    source = {"recording_id": audio.recording, "origin": "upload"}
+    earlier = {
+        Label.model_validate(row, from_attributes=True): row
+        for row in session.scalars(
+            select(LabelRow).filter_by(**source).where(STANDS, LabelRow.verdict != "no")
+        )
+    }
+    labels = dict.fromkeys(label for label in audio.labels if label.verdict != "no")
+    for label, row in earlier.items():
+        if label not in labels and any(_covers(span, label) for span in audio.reviewed):
+            fields = dict(label) | {"verdict": "no"}
+            session.add(LabelRow(**source, **fields, author_id=author, supersedes_id=row.id))
+    session.add_all(
+        LabelRow(**source, **dict(label), author_id=author) for label in labels if label not in earlier
+    )
+    spans = session.scalars(select(ReviewedSpanRow).filter_by(**source))
+    known = {ReviewedSpan.model_validate(row, from_attributes=True) for row in spans}
+    session.add_all(
+        ReviewedSpanRow(**source, **dict(span), author_id=author)
+        for span in audio.reviewed
+        if span not in known
+    )
+
+
+def _covers(span: ReviewedSpan, label: Label) -> bool:
+    return (span.target, span.channel) == (
+        label.target,
+        label.channel,
+    ) and span.start <= label.start < span.end
+
+
+def _without_folder(message: str, folder: Path) -> str:
+    """People know their files by name, not by where the server put them."""
+    for kind in ("detector", "labels", "audio"):
+        message = message.replace(str(folder / kind / "_")[:-1], "")
+    return message

@@ -1,0 +1,1 @@
+"""What all pages share: the application, templates and static files."""

@@ -1,0 +1,52 @@
+"""The web application."""
+
+from pathlib import Path
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse, Response
+from fastapi.staticfiles import StaticFiles
+from sqlalchemy.exc import NoResultFound
+from starlette.exceptions import HTTPException
+
+from listenpost_proto.errors import ListenpostError
+
+from ..fleet import pages as fleet
+from ..people import pages as people
+from ..results import pages as results
+from ..review import pages as review
+from ..study import Study
+from ..training import pages as training
+from . import overview
+from .common import go_to, render
+from .guard import Guard
+
+
+def create_app(study: Study) -> FastAPI:
+    # The generated API pages would load scripts from a CDN.
+    app = FastAPI(openapi_url=None)
+    app.state.study = study
+    app.state.login_attempts = people.LoginAttempts()
+    app.add_middleware(Guard)
+    app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
+    for feature in (overview, people, fleet, review, training, results):
+        app.include_router(feature.router)
+    for kind in (HTTPException, RequestValidationError, ListenpostError, NoResultFound):
+        app.add_exception_handler(kind, _explain)
+    return app
+
+
+def _explain(request: Request, error: Exception) -> Response:
+    match error:
+        case HTTPException():
+            status, message = error.status_code, error.detail
+        case RequestValidationError():
+            problem = error.errors()[0]
+            status, message = 422, f"{problem['loc'][-1]}: {problem['msg']}"
+        case NoResultFound():
+            status, message = 404, "There is no such thing here."
+        case _:
+            status, message = 400, str(error)
+    if request.url.path.startswith(("/api/", "/metrics")):
+        return JSONResponse({"detail": message}, status)
+    return go_to("/login") if status == 401 else render(request, "error.html", status, message=message)

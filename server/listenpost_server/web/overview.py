@@ -1,0 +1,52 @@
+"""The first page, which says what to do next, and /metrics."""
+
+from fastapi import APIRouter, Request
+from fastapi.responses import Response
+from prometheus_client import CONTENT_TYPE_LATEST
+from sqlalchemy import func, select
+
+from ..fleet.releases import current_release
+from ..fleet.tables import Device
+from ..metrics import exposition
+from ..results.tables import DetectionRow, Effort, Run
+from ..review.tables import LabelRow
+from ..review.tasks import count_open
+from ..settings import LOOPBACK
+from ..training.tables import BatchRow, DetectorRow
+from .common import READERS, Anyone, TheStudy, current_person, go_to, render
+
+router = APIRouter()
+
+
+@router.get("/")
+def overview(request: Request, study: TheStudy, person: Anyone) -> Response:
+    if person.role not in READERS:
+        return go_to("/review")
+    with study.read() as session:
+        last_batch = session.scalar(select(func.max(BatchRow.created)))
+        answers = select(func.count()).where(LabelRow.origin != "upload")
+        by_target = select(DetectionRow.target, func.count()).join(Run).where(Run.is_current)
+        return render(
+            request,
+            "overview.html",
+            release=current_release(session),
+            newest_detector=session.scalar(select(DetectorRow).order_by(DetectorRow.number.desc()).limit(1)),
+            devices=session.scalar(select(func.count(Device.secret_hash))),
+            effort_s=session.scalar(
+                select(func.sum(Effort.end - Effort.start)).join(Run).where(Run.is_current)
+            ),
+            detections=session.execute(by_target.group_by(DetectionRow.target)).all(),
+            open_tasks=count_open(session),
+            new_answers=session.scalar(
+                answers.where(LabelRow.created > last_batch) if last_batch else answers
+            ),
+        )
+
+
+@router.get("/metrics")
+def metrics(request: Request, study: TheStudy) -> Response:
+    """Open to a Prometheus on the same machine; from anywhere else it needs a login."""
+    is_local = request.client and request.client.host == LOOPBACK
+    if not is_local and current_person(request, study).role not in READERS:
+        return Response(status_code=403)
+    return Response(exposition(study), media_type=CONTENT_TYPE_LATEST)

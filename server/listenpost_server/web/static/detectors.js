@@ -1,0 +1,40 @@
+import { call, sleep } from "./api.js";
+
+const form = document.querySelector("#upload");
+const status = document.querySelector("#upload-status");
+const chosenFiles = () =>
+  ["detector", "labels", "audio"].flatMap((kind) => [...form.elements[kind].files].map((file) => [kind, file]));
+
+form.addEventListener("submit", async (event) => {
+  event.preventDefault();
+  const id = [...crypto.getRandomValues(new Uint8Array(16))].map((byte) => byte.toString(16).padStart(2, "0"));
+  const upload = `/api/uploads/${id.join("")}`;
+  const files = chosenFiles();
+  event.submitter.disabled = true;
+  try {
+    if (!files.length) throw new Error("Choose some files first.");
+    for (const [index, [kind, file]] of files.entries()) {
+      status.textContent = `Sending ${file.name} (${index + 1} of ${files.length})`;
+      await call("PUT", `${upload}/${kind}/${encodeURIComponent(file.name)}`, file);
+    }
+    await call("POST", upload, { side: form.elements.side.value, all_reviewed: form.elements.all_reviewed.checked });
+    form.reset();
+    location.reload();
+  } catch (error) {
+    status.textContent = error.message;
+    event.submitter.disabled = false;
+  }
+});
+
+const bars = [...document.querySelectorAll("progress[data-job]")];
+while (bars.length) {
+  await sleep(1);
+  const active = await call("GET", "/api/jobs").catch(() => null);
+  if (!active) continue;
+  for (const bar of bars) bar.value = active[bar.dataset.job] ?? 1;
+  // Reloading would drop files that are chosen or on their way.
+  if (bars.some((bar) => !(bar.dataset.job in active)) && !chosenFiles().length) {
+    location.reload();
+    break;
+  }
+}
