@@ -6,10 +6,10 @@ nothing is resampled and neither that rate nor the chunk size changes what a col
 
 import math
 from functools import lru_cache
+from itertools import count
 from typing import Any
 
 import numpy as np
-import scipy.fft
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
@@ -24,7 +24,7 @@ INT16_SCALE = 32768
 _DB_PER_UNIT = 8
 _POWER_FLOOR = 1e-24
 # Samples transformed at a time: few enough to stay in the processor's cache.
-_BLOCK_SAMPLES = 65536
+_BLOCK_SAMPLES = 2**17
 
 
 class Spectrogram:
@@ -38,6 +38,9 @@ class Spectrogram:
             )
         self._step = front_end.column_s * sample_rate
         self._window, self._fft_size, self._bins, self._filters = _plan(front_end, sample_rate)
+        rows = max(8, _BLOCK_SAMPLES // self._fft_size // 8 * 8)
+        self._windowed = np.zeros((rows, self._fft_size), np.float32)
+        self._spectra = np.empty((rows, self._fft_size // 2 + 1), np.complex64)
         self._pending: Samples = np.empty(0, np.int16)
         self._pending_from = 0
         self._received = 0
@@ -74,20 +77,26 @@ class Spectrogram:
         return power
 
     def _transform(self, starts: NDArray[np.int64]) -> Floats:
+        power = np.zeros((len(starts), self._filters.shape[1]), np.float32)
+        # Triggered recordings are mostly silence, and can last for days.
+        if not self._pending[0] and not self._pending.any():
+            return power
         size = len(self._window)
         stretches = sliding_window_view(self._pending, size)
+        # numpy's FFT stays in single precision only if it scales its result, so the window undoes that.
+        scale = self._fft_size / (INT16_SCALE if self._pending.dtype == np.int16 else 1)
         window = np.zeros(self._fft_size, np.float32)
-        window[:size] = self._window / INT16_SCALE if self._pending.dtype == np.int16 else self._window
-        rows = max(8, _BLOCK_SAMPLES // self._fft_size // 8 * 8)
-        windowed = np.zeros((min(rows, len(starts)), self._fft_size), np.float32)
-        power = np.empty((len(starts), self._filters.shape[1]), np.float32)
+        window[:size] = self._window * scale
+        rows = len(self._windowed)
         for first in range(0, len(starts), rows):
             chosen = starts[first : first + rows]
-            block = windowed[: len(chosen)]
+            block, spectra = self._windowed[: len(chosen)], self._spectra[: len(chosen)]
             block[:, :size] = stretches[chosen]
             block *= window
-            parts = np.square(scipy.fft.rfft(block)[:, self._bins].view(np.float32))
-            np.matmul(parts[:, ::2] + parts[:, 1::2], self._filters, out=power[first : first + rows])
+            np.fft.rfft(block, norm="forward", out=spectra)
+            magnitudes = np.abs(spectra[:, self._bins])
+            magnitudes *= magnitudes
+            np.matmul(magnitudes, self._filters, out=power[first : first + rows])
         return power
 
 
@@ -145,7 +154,8 @@ def _plan(front_end: FrontEnd, sample_rate: int) -> tuple[Floats, int, slice, Fl
     """The window, the FFT size, the bins in use, and the filters that turn them into power per Hz."""
     size = max(2, round(front_end.window_s * sample_rate), math.ceil(front_end.column_s * sample_rate))
     window = np.sin(np.pi * (np.arange(size) + 0.5) / size) ** 2
-    fft_size = scipy.fft.next_fast_len(size, real=True)
+    # The next size with no prime factor over 5.
+    fft_size = next(n for n in count(size) if 30**40 % n == 0)
     hz = np.fft.rfftfreq(fft_size, 1 / sample_rate)[:, None]
     edges = _mel_edges(front_end)
     centres = edges[1:-1]

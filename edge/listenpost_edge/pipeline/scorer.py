@@ -45,7 +45,9 @@ class Scorer:
         if not self.frames:
             return []
         end = min((self.frames + 1) * self._front_end.hop_s, self._samples / self._sample_rate)
-        spans = subtract([(0.0, end)], self._silences)
+        # The padding of short audio begins within its last column, which was heard.
+        last_column = max(0, end - self._front_end.column_s)
+        spans = subtract([(0.0, end)], [span for span in self._silences if span[0] <= last_column])
         return union((round(start, 6), round(end, 6)) for start, end in spans)
 
     def _score(self, power: Floats) -> Scores:

@@ -1,6 +1,7 @@
 """Reading the deployment table as a spreadsheet saves it. What is ambiguous is refused, with its line."""
 
 import re
+import unicodedata
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -22,14 +23,23 @@ _COLUMNS = {
     "position": ("coordinates",),
     "from": ("start", "start date", "deployed"),
     "to": ("end", "end date", "until", "retrieved"),
+    "from_time": ("start time",),
+    "to_time": ("end time",),
     "zone": ("timezone", "tz", "utc offset"),
     "clock_correction": ("correction", "clock correction s"),
+}
+# Other columns are ignored, unless their name suggests that they stand for one that is missing.
+_LOOK_ALIKES = {
+    "from": r"start|begin|\bfrom",
+    "to": r"\bend(\b|_)|retriev",
+    "zone": r"time.?zone|\butc|\bgmt",
+    "clock_correction": r"clock|drift",
 }
 _UNITS = {"": 1, "s": 1, "sec": 1, "second": 1, "min": 60, "minute": 60, "h": 3600, "hour": 3600}
 _UNITS |= {"d": 86400, "day": 86400}
 _MAX_CORRECTION_S = 100 * 366 * 86400
 _YEAR_LAST = re.compile(r"(\d{1,2})[/.-](\d{1,2})[/.-]\d\d")
-_DEGREES = r"([+-]?\d+(?:[.,]\d+)?) *°? *([NSEW]?)"
+_DEGREES = r"([+-]?\d+(?:[.,]\d+)?(?:E[+-]0\d(?![\d.,]))?) *°? *([NSEW]?)"
 
 
 def read_deployments(path: Path) -> tuple[Deployment, ...]:
@@ -42,8 +52,19 @@ def read_deployments(path: Path) -> tuple[Deployment, ...]:
             raise ListenpostError(re.sub(r"\brecorder$", "recorder or folder", str(error))) from None
     if not rows:
         raise ListenpostError(f"{path.name} lists no deployments")
+    _check_columns(path, {column for row in rows for column in row.cells})
     day_first = _day_first(rows)
     return tuple(_deployment(row, day_first) for row in rows)
+
+
+def _check_columns(path: Path, present: set[str]) -> None:
+    for column, pattern in _LOOK_ALIKES.items():
+        for other in sorted(present - set(_COLUMNS)):
+            if column not in present and re.search(pattern, other, re.IGNORECASE):
+                raise ListenpostError(
+                    f'{path.name} has a column "{other[:40]}" but none called {column}. '
+                    f"Name it {column} if that is what it holds, or else remove it."
+                )
 
 
 def _deployment(row: Row, day_first: bool | None) -> Deployment:
@@ -64,8 +85,8 @@ def _deployment(row: Row, day_first: bool | None) -> Deployment:
     return Deployment(
         line=row.line,
         recorder=recorder or None,
-        folder=folder_key(row["folder"]) if row["folder"] else None,
-        site=clean_name(" ".join(row["site"].split())),
+        folder=folder_key(row.text("folder")) if row["folder"] else None,
+        site=clean_name(row.text("site")),
         position=_position(row),
         start=start,
         end=end,
@@ -75,8 +96,12 @@ def _deployment(row: Row, day_first: bool | None) -> Deployment:
 
 
 def _cell(row: Row, column: str) -> str:
-    """Without the apostrophe that keeps a spreadsheet from reading `+10:00` as a formula."""
-    return " ".join(row[column].removeprefix("'").replace("\N{MINUS SIGN}", "-").split())
+    """Without the apostrophe that keeps a spreadsheet from reading `+10:00` as a formula.
+
+    A date is joined with the time of day, where that has a column of its own.
+    """
+    text = f"{row.text(column)} {row.text(f'{column}_time')}".strip()
+    return unicodedata.normalize("NFKC", text).removeprefix("'").replace("\N{MINUS SIGN}", "-")
 
 
 def _day_first(rows: list[Row]) -> bool | None:

@@ -1,5 +1,6 @@
 """What the user knows and the files do not: the time zone, and which recorder stood where and when."""
 
+import unicodedata
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
 from pathlib import Path
@@ -65,7 +66,9 @@ def read_field_notes(timezone: str | None, deployments: Path | None) -> FieldNot
 
 def folder_key(folder: str) -> str:
     """Whole folder names between slashes, so that `in` finds one path within another."""
-    parts = folder.replace("\\", "/").casefold().split("/")
+    # macOS stores accents apart from their letters.
+    plain = " ".join(unicodedata.normalize("NFKC", folder).split())
+    parts = plain.replace("\\", "/").casefold().split("/")
     return "/" + "".join(f"{part}/" for part in parts if part not in ("", "."))
 
 

@@ -103,12 +103,13 @@ def _around_stamp(match: re.Match[str], time: datetime) -> Clues:
     for pattern, model in _SONG_METERS.items():
         if re.fullmatch(pattern, prefix):
             return replace(clues, recorder=model, device_id=prefix)
+    if before.startswith("-0000001_"):
+        # A BAR that does not know its serial.
+        return replace(clues, recorder=BAR, prefix=clean_name(prefix.partition("_")[2]))
     newer_bar = time.tzinfo and match.groupdict().get("between") == "T" and after.startswith("_")
     serial = re.match(r"(\d{3,8})(_|$)", prefix)
     if newer_bar and serial:
         return replace(clues, recorder=BAR, device_id=serial[1])
-    if re.fullmatch(r"-0000001(_.*)?", before):
-        return replace(clues, recorder=BAR, prefix=None)
     if not prefix and after.startswith("_") and (clues.position or after.upper().startswith("_REC")):
         return replace(clues, recorder=BAR)
     return clues

@@ -19,6 +19,7 @@ from listenpost_proto.errors import ListenpostError
 # Small files travel together, or handing them over would cost more than scoring them.
 _BATCH_FILES = 200
 _BATCH_BYTES = 32 * 2**20
+_CLUSTER_LOST = "The cluster was lost. Run the same scan again to resume."
 
 
 class Sized(Protocol):
@@ -63,7 +64,10 @@ def spread(
 ) -> Iterator[list[tuple[Item, Value | Failure]]]:
     """Each item with its value, batch by batch as they finish. Only a few batches are held at a time."""
     fresh = _batches(items, total_size, pool.slots())
+    # Any file in a dead worker's batch may be to blame, or none. Each is tried again as a batch of one,
+    # and then, as a Dask worker holds several batches at once, with nothing else running.
     again: deque[list[Item]] = deque()
+    suspects: list[Item] = []
     running: dict[Future[list[Any]], tuple[list[Item], bool]] = {}
     while True:
         for _ in range(pool.slots() - len(running)):
@@ -71,20 +75,33 @@ def spread(
             if batch := again.popleft() if retry else next(fresh, None):
                 running[pool.submit(work, batch)] = batch, retry
         if not running:
-            return
+            break
         # Waking now and then lets Ctrl-C through on Windows, and puts new Dask workers to use.
         for future in wait(running, timeout=1, return_when=FIRST_COMPLETED).done:
             batch, retry = running.pop(future)
-            try:
-                yield list(zip(batch, future.result(), strict=True))
-            except CancelledError:
-                raise ListenpostError("The cluster was lost. Run the same scan again to resume.") from None
-            except pool.death:
-                # Any file of the batch may be to blame, or none. Each gets one more try, alone.
-                if retry:
-                    yield [(batch[0], Failure("the process that read it died, twice"))]
-                else:
-                    again.extend([item] for item in batch)
+            if values := _values(pool, future):
+                yield list(zip(batch, values, strict=True))
+            elif retry:
+                suspects += batch
+            else:
+                again.extend([item] for item in batch)
+    for item in suspects:
+        values = _values(pool, pool.submit(work, [item]))
+        yield [(item, values[0] if values else Failure("every process that tried to read it died"))]
+
+
+def _values(pool: Pool, future: Future[list[Any]]) -> list[Any] | None:
+    """None if the worker died."""
+    try:
+        return future.result()
+    except pool.death:
+        return None
+    except CancelledError:
+        raise ListenpostError(_CLUSTER_LOST) from None
+    except Exception as error:
+        raise ListenpostError(
+            f"A worker could not start its work: {error!r}. Does it have this version of Listenpost?"
+        ) from None
 
 
 def _batches(items: Iterable[Item], remaining: int, slots: int) -> Iterator[list[Item]]:
@@ -216,7 +233,7 @@ class _Cluster:
             # Twice the threads, so that none waits for its next batch to travel.
             return max(1, 2 * sum(self._client.nthreads().values()))
         except (OSError, AttributeError, RuntimeError):
-            raise ListenpostError("The cluster was lost. Run the same scan again to resume.") from None
+            raise ListenpostError(_CLUSTER_LOST) from None
 
     def submit(self, work: Callable[[Any], Any], batch: list[Any]) -> Future[list[Any]]:
         # As one callable, which Dask does not search for tasks of its own.

@@ -13,7 +13,7 @@ from listenpost_proto.errors import ListenpostError
 
 from ..pipeline.detector import Detector
 from ..recorders.deployments import FieldNotes
-from ..recorders.find import SKIP_MARKER, absolute, find_recordings, no_recordings_error
+from ..recorders.find import AUDIO_SUFFIXES, SKIP_MARKER, absolute, find_recordings, no_recordings_error
 from . import clips
 from .copies import is_copy
 from .formats import FORMATS
@@ -94,7 +94,10 @@ def _check(scan: Scan) -> None:
     if scan.output == scan.scores == STANDARD_OUTPUT:
         raise ListenpostError("Detections and scores cannot both go to standard output")
     taken = [scan.folder / f"{name}.csv" for name in ("detections", "effort", "files") if scan.folder]
-    if scan.scores and absolute(scan.scores) in map(absolute, [scan.model, *scan.paths, *taken]):
+    if scan.scores and (
+        scan.scores.suffix.lower() in AUDIO_SUFFIXES
+        or absolute(scan.scores) in map(absolute, [scan.model, *scan.paths, *taken])
+    ):
         raise ListenpostError(f"The scores would overwrite {scan.scores}. Give them a file of their own.")
     if any(number is not None and number < 1 for number in (scan.channel, scan.jobs)):
         raise ListenpostError("The channel and the number of jobs count from 1")

@@ -113,6 +113,9 @@ def failed(cause: str) -> Outcome:
 
 @lru_cache(maxsize=2)
 def _open_detector(model: bytes) -> Detector:
+    # Once it has freed a piece this large, glibc stops handing each block's memory back to the system
+    # only to fault it in again, which took a twentieth of a scan's time.
+    np.empty(2**22, np.uint8)
     return Detector(model)
 
 

@@ -1,0 +1,65 @@
+"""Time `listenpost scan` on ever more small files, and on one core against two.
+
+    pip install psutil
+    python benchmarks/scan_scale.py
+
+Needs 6 GB in the temporary folder. The audio is synthesised, read from the page cache, and then deleted.
+"""
+
+import argparse
+import tempfile
+import wave
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from scan_speed import describe_machine, on_cores, recordings, scan, soundscape, train_detector
+
+# The lowest usual rate that holds the band, to spare the disk. Each file is one frame long.
+RATE = 12000
+SAMPLES = round(1.8 * RATE)
+
+
+def add_small_files(folder: Path, first: int, stop: int) -> None:
+    """All in one folder, named as a recorder would, and each with other samples."""
+    samples, _ = soundscape(600, 100, RATE)
+    for number in range(first, stop):
+        start = datetime(2024, 1, 1, tzinfo=UTC) + timedelta(minutes=number)
+        offset = number * 7919 % (len(samples) - SAMPLES)
+        with wave.open(str(folder / f"{start:%Y%m%d_%H%M%S}.WAV"), "wb") as file:
+            file.setparams((1, 2, RATE, SAMPLES, "NONE", ""))
+            file.writeframes(samples[offset : offset + SAMPLES].tobytes())
+
+
+def compare_cores(name: str, audio: Path, model: Path) -> None:
+    with on_cores(1):
+        one = scan(audio, model, jobs=1)[0]
+    with on_cores(2):
+        two = scan(audio, model, jobs=2)[0]
+    print(f"{name}: one core {one:.1f} s, two cores {two:.1f} s, {one / two:.2f} times as fast")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--files", type=int, default=100_000)
+    parser.add_argument("--hours", type=int, default=12)
+    parser.add_argument("--model", type=Path, help="a detector to use in place of training one")
+    options = parser.parse_args()
+    print(describe_machine())
+    with tempfile.TemporaryDirectory() as scratch:
+        model = options.model or train_detector(Path(scratch))
+        with tempfile.TemporaryDirectory() as small, on_cores(2):
+            written = 0
+            for files in (options.files // 10, options.files // 3, options.files):
+                add_small_files(Path(small), written, files)
+                written = files
+                seconds, peak, _ = scan(Path(small), model, jobs=2, watch=True)
+                each = f"{seconds / files * 1000:.2f} ms each"
+                print(
+                    f"{files} files of 1.8 s, two cores: {seconds:.1f} s, {each}, main process {peak:.0f} MB"
+                )
+        with recordings(options.hours * 6, 10) as audio:
+            compare_cores(f"{options.hours} h of 32 kHz WAV in ten-minute files", audio, model)
+
+
+if __name__ == "__main__":
+    main()
