@@ -46,10 +46,11 @@ def main() -> None:
     options = parser.parse_args()
     print(describe_machine())
     with tempfile.TemporaryDirectory() as scratch:
-        model = options.model or train_detector(Path(scratch))
+        # Brief training makes the same network, and the time is better spent on scanning.
+        model = options.model or train_detector(Path(scratch), steps=150)
         with tempfile.TemporaryDirectory() as small, on_cores(2):
             written = 0
-            for files in (options.files // 10, options.files // 3, options.files):
+            for files in (options.files // 20, options.files // 5, options.files):
                 add_small_files(Path(small), written, files)
                 written = files
                 seconds, peak, _ = scan(Path(small), model, jobs=2, watch=True)

@@ -49,7 +49,7 @@ def soundscape(seconds: int, seed: int, rate: int = RATE) -> tuple[NDArray[np.in
     return samples.astype(np.int16), calls
 
 
-def train_detector(folder: Path) -> Path:
+def train_detector(folder: Path, steps: int | None = None) -> Path:
     """The default recipe, for 1.8 s frames and 1.5-5 kHz."""
     audio, labels = folder / "training", folder / "labels.csv"
     audio.mkdir()
@@ -59,7 +59,8 @@ def train_detector(folder: Path) -> Path:
         soundfile.write(audio / f"{seed}.wav", samples, RATE)
         rows += [f"{seed}.wav,{start},{start + CALL_S},2000,3920,whistle" for start in calls]
     labels.write_text("\n".join(rows))
-    return listenpost.train(audio, labels, folder / "detector.onnx", frame=1.8, band=(1500, 5000)).path
+    model = folder / "detector.onnx"
+    return listenpost.train(audio, labels, model, frame=1.8, band=(1500, 5000), steps=steps).path
 
 
 def write_recordings(folder: Path, files: int, minutes: int, suffix: str = "wav", rate: int = RATE) -> Path:

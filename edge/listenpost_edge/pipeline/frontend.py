@@ -40,7 +40,7 @@ class Spectrogram:
         self._window, self._fft_size, self._bins, self._filters = _plan(front_end, sample_rate)
         rows = max(8, _BLOCK_SAMPLES // self._fft_size // 8 * 8)
         self._windowed = np.zeros((rows, self._fft_size), np.float32)
-        self._spectra = np.empty((rows, self._fft_size // 2 + 1), np.complex64)
+        self._spectra: NDArray[Any] = np.empty((rows, self._fft_size // 2 + 1), np.complex64)
         self._pending: Samples = np.empty(0, np.int16)
         self._pending_from = 0
         self._received = 0

@@ -46,7 +46,8 @@ def no_recordings_error(paths: Iterable[Path]) -> ListenpostError:
 
 def absolute(path: Path) -> Path:
     """Unlike `resolve`, this stays in the folder where a link was found."""
-    return Path(os.path.normpath(path.absolute()))
+    path = path.absolute()
+    return Path(os.path.normpath(path)) if ".." in path.parts else path
 
 
 def _is_recording(folder: Path, name: str) -> bool:

@@ -118,7 +118,7 @@ def _bar(path: Path, clock: datetime, recorder: str | None, device_id: str | Non
 
 def _nearby(path: Path) -> list[tuple[Path, ...]]:
     listings = []
-    for folder in absolute(path).parents[:_LEVELS]:
+    for folder in _upwards(path.absolute().parent):
         try:
             status = folder.stat()
             version = (status.st_ino, status.st_mtime_ns, time.monotonic() // _LISTING_VALID_S)
@@ -126,6 +126,12 @@ def _nearby(path: Path) -> list[tuple[Path, ...]]:
         except (OSError, ValueError):
             continue
     return listings
+
+
+@lru_cache(maxsize=64)
+def _upwards(folder: Path) -> list[Path]:
+    folder = absolute(folder)
+    return [folder, *folder.parents][:_LEVELS]
 
 
 @lru_cache(maxsize=64)
