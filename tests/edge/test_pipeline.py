@@ -71,6 +71,17 @@ def test_digital_silence_is_neither_effort_nor_a_call():
     assert sum(score_histograms(scores, DETECTOR.card)["beep"]) == np.isfinite(scores).sum() < len(scores)
 
 
+@given(start=st.integers(8000, 9000), length=st.integers(1000, 9000), cut=st.integers(0, 32000))
+def test_the_edges_of_a_silence_leave_no_dip_or_click(start, length, cut):
+    samples = beeps(2) + 1500
+    clean = spectrogram(samples, FRONT_END, 16000)
+    samples[start : start + length] = 0
+    power = spectrogram(samples, FRONT_END, 16000)
+    heard = power.any(axis=1)
+    np.testing.assert_allclose(power[heard].mean(axis=1), clean[heard].mean(axis=1), rtol=0.5)
+    assert score_blocks(DETECTOR, 16000, np.split(samples, [cut]))[1] == score(samples)[1]
+
+
 def test_only_overlapping_frames_merge():
     scores = np.array([[0.9], [0.95], [0.5], [0.8], [np.nan], [0.1], [0.99]])
     found = merge_frames(scores, DETECTOR.card, duration_s=3.9)

@@ -25,6 +25,8 @@ _DB_PER_UNIT = 8
 _POWER_FLOOR = 1e-24
 # Samples transformed at a time: few enough to stay in the processor's cache.
 _BLOCK_SAMPLES = 2**17
+# Fewer zeros in a row also occur in quiet recordings.
+_SHORTEST_SILENCE = 32
 
 
 class Spectrogram:
@@ -97,6 +99,11 @@ class Spectrogram:
             magnitudes = np.abs(spectra[:, self._bins])
             magnitudes *= magnitudes
             np.matmul(magnitudes, self._filters, out=power[first : first + rows])
+        # A window that reaches into digital silence sees a dip and a click that were never in the air.
+        run = min(size, max(_SHORTEST_SILENCE, size // 16))
+        for edge in (stretches[:, :run], stretches[:, -run:]):
+            suspects = np.flatnonzero(edge[starts, 0] == 0)
+            power[suspects[~edge[starts[suspects]].any(axis=1)]] = 0
         return power
 
 

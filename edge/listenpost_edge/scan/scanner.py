@@ -58,7 +58,7 @@ def run_scan(
     """Raises ListenpostError for misuse. A file that cannot be read is only noted in the summary."""
     _check(scan)
     detector = Detector.load(scan.model)
-    card, summary = detector.card, Summary()
+    card, summary = detector.card, Summary(brief=bool(scan.folder))
     settings = Settings(detector.model, scan.channel and scan.channel - 1, bool(scan.scores), scan.notes)
     try:
         with ExitStack() as stack:
@@ -122,7 +122,8 @@ def _stems(parts: Sequence[str], anchored: bool) -> Iterator[str]:
     if anchored:
         # Several Windows drives: each becomes a folder.
         parts = ["".join(filter(str.isalnum, parts[0])), *parts[1:]]
-    name = "/".join(parts)
+    # Room for the endings, within the 255 bytes that a name may have.
+    name = "/".join([*parts[:-1], parts[-1].encode(errors="replace")[:200].decode(errors="ignore")])
     yield os.path.splitext(name)[0]  # noqa: PTH122
     yield name
     yield from (f"{name}-{number}" for number in count(2))

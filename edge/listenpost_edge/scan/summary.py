@@ -15,10 +15,11 @@ _EXAMPLES = 10
 class Summary:
     """`files` counts by status, `detections` and `uncertain_frames` by target.
 
-    `problems` has a line for every file that could not be read or cut. `remarks` has the first few of each
-    other kind: recovered, empty, copy and warning.
+    `problems` has a line for every file that could not be read or cut. `remarks` has the other kinds:
+    recovered, empty, copy and warning. If `brief`, only the first few, since files.csv has them all.
     """
 
+    brief: bool = False
     files: Counter[str] = field(default_factory=Counter)
     resumed: int = 0
     effort_s: float = 0
@@ -75,7 +76,7 @@ class Summary:
 
     def _remark(self, kind: str, remark: str) -> None:
         examples = self.remarks.setdefault(kind, [])
-        if len(examples) < _EXAMPLES:
+        if not self.brief or len(examples) < _EXAMPLES:
             examples.append(remark)
 
 

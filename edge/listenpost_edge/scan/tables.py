@@ -89,8 +89,8 @@ def _standard_output() -> Iterator[TextIO]:
 def _replacing(path: Path) -> Iterator[TextIO]:
     if path.is_dir():
         raise IsADirectoryError(errno.EISDIR, "it is a folder", str(path))
-    # A pipe or a device is written to, and never replaced.
-    direct = path.exists() and not path.is_file()
+    # A link, a pipe or a device is written to, and never replaced.
+    direct = path.is_symlink() or (path.exists() and not path.is_file())
     partial = path if direct else path.with_name(f"{path.name}.partial")
     path.parent.mkdir(parents=True, exist_ok=True)
     try:

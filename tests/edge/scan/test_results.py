@@ -91,6 +91,14 @@ def test_each_bad_file_is_named_with_its_cause_and_the_rest_are_scanned(card, mo
     assert [row.file.name for row in result.detections + result.effort] == ["e-unfinished.wav"] * 2
 
 
+def test_the_summary_is_brief_only_where_a_table_has_the_rest(card, model, out):
+    for number in range(12):
+        put(card / f"{number}.wav")
+    assert str(scan(card, model, jobs=1).summary).count("it has no bytes") == 12
+    assert "empty: 2 more, listed in files.csv" in str(scan(card, model, out, jobs=1).summary)
+    assert [row["note"] for row in read(out / "files.csv")] == ["it has no bytes"] * 12
+
+
 def test_copies_count_once_but_keep_their_scores(card, model, out):
     samples = beeps(10, at=[2.1])
     write_audio(card / "a copy.flac", samples)
@@ -150,6 +158,7 @@ def test_clips_among_the_recordings_are_not_scanned_next_time(card, model):
 def test_text_stays_text_and_file_stays_a_path(card, model, out, monkeypatch):
     model.write_bytes(tone_detector({"=1+1": 2000}))
     names = ["-0000001_20220420T220000+1000_Rec [1, 2].wav", "é.wav"]
+    names += ["n" * 250 + ".wav"] if os.name != "nt" else []
     names += [os.fsdecode(b"\xff.flac")] if sys.platform == "linux" else []
     for seed, name in enumerate(names):
         write_audio(card / f"x{Path(name).suffix}", beeps(4, at=[2.1], seed=seed)).rename(card / name)
