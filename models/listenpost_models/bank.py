@@ -122,9 +122,11 @@ class _Marks:
             return list((near.clip(first, stop) - first).tolist())
 
         evidence[: stop - first] = np.nan
-        for ranges, value in ((self._reviewed, 0), (self._doubts, np.nan)):
-            for a, b in inside(ranges):
-                evidence[a:b] = value
+        for a, b in inside(self._reviewed):
+            evidence[a:b] = 0
+        for a, b in inside(self._doubts) + inside(self._calls):
+            # A column's window reaches into its neighbours.
+            evidence[max(0, a - 1) : b + 1] = np.nan
         # Padding is as well known as the audio that it follows.
         evidence[stop - first :] = evidence[stop - first - 1]
         calls = []

@@ -1,7 +1,7 @@
 """Folders of recordings and label files, joined into material."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -54,11 +54,12 @@ def label_recordings(
     labels = {path: [row.label for row in rows[path] if row.label] for path in rows}
     names = sorted({label.target for found in labels.values() for label in found})
     targets = list(dict.fromkeys(targets)) or names
-    warnings += [
-        f'No label is "{target}". The labels are: {_some(names) or "none"}.'
-        for target in targets
-        if target not in names
-    ]
+    warnings += _doubts_about(targets, names)
+    unnamed = [(path, row.unnamed) for path in rows for row in rows[path] if row.unnamed]
+    for path, (start, end) in unnamed:
+        labels[path] += [Label(target=name, start=start, end=end, verdict="uncertain") for name in targets]
+    if unnamed:
+        warnings.append(f"{len(unnamed)} row(s) have times but no label, and count as uncertain.")
 
     folder = LabelledFolder([], {}, targets, {}, warnings, [])
     copies: dict[str, list[Path]] = defaultdict(list)
@@ -85,6 +86,10 @@ def label_recordings(
         done += [ReviewedRow("", (x.start, x.end), x.target, x.channel) for x in kept if x.verdict == "no"]
         spans = _reviewed_spans(done, recording, targets)
         folder.material.append(LabelledAudio(same[0], recording.id, recording.group, kept, spans))
+    if any(recording.channels > 1 for recording in folder.recordings.values()) and not any(
+        span.channel for audio in folder.material for span in (*audio.labels, *audio.reviewed)
+    ):
+        warnings.append("Only channel 1 of each recording is used. A column `channel` can name another.")
     return folder
 
 
@@ -122,6 +127,15 @@ def _match(rows: list[_Row], files: list[Path], what: str, warnings: list[str]) 
     return dict(matched)
 
 
+def _doubts_about(targets: Sequence[str], names: list[str]) -> Iterator[str]:
+    for target in targets:
+        if target not in names:
+            yield f'No label is "{target}". The labels are: {_some(names) or "none"}.'
+        for name in names:
+            if name != target and name.casefold() == target.casefold():
+                yield f'"{name}" counts as another sound than "{target}". If it is the same, spell it alike.'
+
+
 def _fit(labels: list[Label], recording: Recording, path: Path, warnings: list[str]) -> tuple[Label, ...]:
     """The distinct labels that lie in the recording, cut to its end."""
     end = recording.duration_s
@@ -129,7 +143,7 @@ def _fit(labels: list[Label], recording: Recording, path: Path, warnings: list[s
     if len(inside) < len(labels):
         warnings.append(
             f"{path}: left out {len(labels) - len(inside)} of its labels, which lie outside its {end:g} s "
-            f"or its {recording.channels} channel(s). Times are in seconds, and channels count from 0."
+            f"or its {recording.channels} channel(s). Times are in seconds, and channels count from 1."
         )
     return tuple(dict.fromkeys(label.model_copy(update={"end": min(label.end, end)}) for label in inside))
 

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from listenpost_edge.pipeline.frontend import Floats
 
 # Channels and stride of each 3 x 3 convolution.
-_LAYERS = ((16, 2), (32, 2), (32, 1), (64, 2), (64, 1))
+_LAYERS = ((16, 2), (32, 2), (48, 2), (64, 1))
 _BATCH = 64
 
 
@@ -22,7 +22,7 @@ class SmallNetwork(nn.Module):
             layers += [convolution, nn.BatchNorm2d(channels), nn.ReLU(inplace=True)]
             before = channels
         self.body = nn.Sequential(*layers)
-        self.head = nn.Sequential(nn.Dropout(0.2), nn.Linear(2 * before, targets))
+        self.head = nn.Linear(2 * before, targets)
 
     def forward(self, frames: Tensor) -> Tensor:
         pitch = torch.linspace(-1, 1, frames.shape[2]).expand_as(frames)

@@ -4,11 +4,23 @@ from collections.abc import Callable
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from .bank import Bank
 from .crops import Cropper
+from .muon import Muon
 from .networks import SmallNetwork
+from .parallel import HALVES, backward_in_halves
+
+_STEPS_FOR_ONE = 800
+_STEPS_FOR_SEVERAL = 1600
+# In each half of a batch.
+_POSITIVES = 10
+_NEGATIVES = 22
+_MUON_RATE = 0.02
+_ADAM_RATE = 5e-3
+_DECAY = 0.05
+_WARM_UP = 0.3
 
 
 class Quick:
@@ -18,25 +30,36 @@ class Quick:
         self._rng = rng
         self._progress = progress
         self._step = 0
-        self._steps = steps or (800 if targets == 1 else 1600)
+        self._steps = steps or (_STEPS_FOR_ONE if targets == 1 else _STEPS_FOR_SEVERAL)
         self._network = SmallNetwork(targets)
-        self._optimiser = torch.optim.AdamW(self._network.parameters(), weight_decay=0.05)
-        self._schedule = torch.optim.lr_scheduler.OneCycleLR(self._optimiser, 5e-3, total_steps=self._steps)
+        # Muon suits the hidden layers only.
+        hidden = [weight for weight in self._network.parameters() if weight.ndim == 4][1:]
+        others = [weight for weight in self._network.parameters() if all(weight is not x for x in hidden)]
+        self._muon = Muon(hidden, _DECAY)
+        self._adam = torch.optim.AdamW(others, betas=(0.9, 0.99), weight_decay=_DECAY, fused=True)
 
     def learn(self, bank: Bank, until: float) -> nn.Module:
         """Go on up to that share of all the steps, and return the network as it then is."""
-        cropper = Cropper(bank, self._rng)
-        self._network.train()
-        while self._step < until * self._steps:
-            crops = cropper.draw(20, 44)
+        croppers = [Cropper(bank, rng) for rng in self._rng.spawn(HALVES)]
+
+        def loss(network: nn.Module, half: int) -> Tensor:
+            crops = croppers[half].draw(_POSITIVES, _NEGATIVES)
             truth = torch.from_numpy(crops.truth)
             known = ~truth.isnan()
-            logits = self._network(torch.from_numpy(crops.inputs))
-            loss = nn.functional.binary_cross_entropy_with_logits(logits[known], truth[known])
-            self._optimiser.zero_grad()
-            loss.backward()
-            self._optimiser.step()
-            self._schedule.step()
-            self._step += 1
-            self._progress(self._step / self._steps)
+            logits = network(torch.from_numpy(crops.inputs))
+            total = nn.functional.binary_cross_entropy_with_logits(
+                logits[known], truth[known], reduction="sum"
+            )
+            return total / known.sum().clamp(min=1)
+
+        with backward_in_halves(self._network.train(), loss) as backward:
+            while self._step < until * self._steps:
+                backward()
+                done = (self._step + 0.5) / self._steps
+                pace = min(0.04 + done / _WARM_UP, 1, (1 - done) / (1 - _WARM_UP))
+                self._muon.step(pace * _MUON_RATE)
+                self._adam.param_groups[0]["lr"] = pace * _ADAM_RATE
+                self._adam.step()
+                self._step += 1
+                self._progress(self._step / self._steps)
         return self._network

@@ -17,6 +17,7 @@ from listenpost_proto.errors import ListenpostError
 from .bank import Bank, load_bank
 from .export import export_detector
 from .material import LabelledAudio
+from .parallel import one_thread
 from .quick import Quick
 from .sources import Source, describe_targets, open_sources
 from .splits import split_sources
@@ -61,7 +62,7 @@ def train_detector(
     bank = load_bank(sources, targets, front_end, rng)
     _check_bank(bank, targets)
 
-    with torch.random.fork_rng(devices=[]):
+    with torch.random.fork_rng(devices=[]), one_thread():
         torch.manual_seed(seed)
         learner = RECIPES[recipe](len(targets), rng, steps, lambda share: progress(0.02 + 0.95 * share))
         if split and not (early := load_bank(split.training, targets, front_end, rng)).lacks().any():

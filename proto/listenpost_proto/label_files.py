@@ -9,6 +9,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from .base import MAX_SECONDS
 from .errors import ListenpostError, explain
 from .labels import Label
 from .spans import Span
@@ -30,10 +31,11 @@ _COLUMNS = {
 
 @dataclass(frozen=True)
 class LabelRow:
-    """A row without a label only says that someone went through the file."""
+    """A row with only a file says that someone went through it. `unnamed` is a span given no label."""
 
     file: str
-    label: Label | None
+    label: Label | None = None
+    unnamed: Span | None = None
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ def read_labels(path: Path) -> list[LabelRow]:
     """The rows of a label file, or of all the tables under a folder."""
     if not path.is_dir():
         rows = read_table(path, _COLUMNS, required=("file", "start", "end", "label"))
-        return [LabelRow(_file(row), _label(row) if row["label"] else None) for row in rows]
+        return [_label_row(row) for row in rows]
     tables = [
         table
         for table in sorted(path.rglob("[!.]*"))
@@ -67,7 +69,7 @@ def read_reviewed(path: Path) -> list[ReviewedRow]:
         ReviewedRow(
             _file(row),
             _span(row) if row["start"] or row["end"] else None,
-            row["label"] or None,
+            row.text("label") or None,
             _channel(row),
         )
         for row in read_table(path, _COLUMNS, required=("file",))
@@ -117,16 +119,23 @@ def _file(row: Row) -> str:
 
 def _span(row: Row) -> Span:
     start, end = row.number("start"), row.number("end")
-    if start < 0 or end < start:
+    if not 0 <= start <= end <= MAX_SECONDS:
         raise row.error(f"it runs from {start:g} to {end:g}; give seconds from the start of the file")
     return start, end
 
 
 def _channel(row: Row) -> int:
-    channel = row.number("channel") if row["channel"] else 0
-    if channel not in range(256):
-        raise row.error(f"channel is {channel:g}; channels count from 0")
-    return int(channel)
+    """Tables count channels from 1, as a scan writes them; records count from 0."""
+    channel = row.number("channel") if row["channel"] else 1
+    if channel not in range(1, 257):
+        raise row.error(f"channel is {channel:g}; channels count from 1")
+    return int(channel) - 1
+
+
+def _label_row(row: Row) -> LabelRow:
+    if row["label"]:
+        return LabelRow(_file(row), _label(row))
+    return LabelRow(_file(row), unnamed=_span(row) if row["start"] or row["end"] else None)
 
 
 def _label(row: Row) -> Label:
@@ -134,7 +143,11 @@ def _label(row: Row) -> Label:
     low_hz, high_hz = (row.number(column) if row[column] else None for column in ("low_hz", "high_hz"))
     if low_hz is not None and high_hz is not None and not 0 <= low_hz <= high_hz:
         raise row.error(f"its band runs from {low_hz:g} to {high_hz:g} Hz")
-    fields = {"target": row["label"], "verdict": row["verdict"].lower() or "yes", "channel": _channel(row)}
+    fields = {
+        "target": row.text("label"),
+        "verdict": row["verdict"].lower() or "yes",
+        "channel": _channel(row),
+    }
     try:
         return Label.model_validate(
             fields | {"start": start, "end": end, "low_hz": low_hz, "high_hz": high_hz}

@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+
+from listenpost_edge.pipeline.frontend import band_centres
+from listenpost_models.bank import load_bank
+from listenpost_models.crops import Cropper
+from tests.models.material import FRONT_END, RATE, boxed, judged, known, rng, sources
+from tests.support import beeps, write_audio
+
+
+def draw(material, positives=200, negatives=400, **options):
+    bank = load_bank(sources(material), ["beep"], FRONT_END, rng(), **options)
+    crops = Cropper(bank, rng()).draw(positives, negatives)
+    return crops.inputs, crops.truth[:, 0]
+
+
+def has_tone(inputs, hz=2000):
+    """Loud tones stand over 12 dB above their band's mean, which noise never does."""
+    band = np.abs(band_centres(FRONT_END) - hz).argmin()
+    return inputs[:, :, band - 9 : band + 10].max(axis=(1, 2)) > 2
+
+
+def test_positives_hold_a_call_and_negatives_only_reviewed_audio_without_one(tmp_path):
+    path = boxed(tmp_path / "a.wav", 30, at=[0, 5, 12, 20.1, 23, 27], level=0.9).path
+    calls = [(0, 0.3), (5, 5.3), (27, 27.3)]
+    inputs, truth = draw([known(path, calls, reviewed=[(0, 20)], doubts=[(12, 12.3)])])
+    assert (truth[:200] == 1).mean() > 0.95
+    assert (truth[200:] == 0).mean() > 0.8
+    assert has_tone(inputs[truth == 1]).all()
+    assert not has_tone(inputs[truth == 0]).any()
+
+
+@pytest.mark.parametrize("at", [0.25, 0.9, 1.45])
+def test_a_judged_frame_keeps_its_call_wherever_that_lies_and_its_context_is_left_out(tmp_path, at):
+    call = judged(tmp_path / "yes.wav", beeps(2, [at], RATE, level=0.9), True)
+    none = judged(tmp_path / "no.wav", beeps(2, [0.15, 1.55], RATE, level=0.9), False)
+    inputs, truth = draw([call, none])
+    np.testing.assert_array_equal(truth, [1] * 200 + [0] * 400)
+    np.testing.assert_array_equal(has_tone(inputs), truth == 1)
+
+
+def test_picked_negatives_do_not_drown_in_background(tmp_path):
+    look_alike = beeps(2, [0.8], RATE, hz=3000, level=0.9)
+    clips = [judged(tmp_path / f"{i}.wav", look_alike, False) for i in range(20)]
+    inputs, truth = draw([boxed(tmp_path / "long.wav", 1200, at=[5]), *clips])
+    assert has_tone(inputs[truth == 0], 3000).mean() > 0.2
+
+
+def test_padding_does_not_give_short_files_of_calls_away(tmp_path):
+    inputs, truth = draw([boxed(tmp_path / "call.wav", 0.5, at=[0.1]), boxed(tmp_path / "noise.wav", 9)])
+    assert inputs[truth == 1].std(axis=2).min() > 0.1
+
+
+def test_a_bank_stays_in_its_budget_and_keeps_every_rare_call_and_picked_frame(tmp_path):
+    path = write_audio(tmp_path / "long.wav", beeps(600, rate=RATE), RATE)
+    hundred_hours = [known(path, [(100, 100.3)] * (i < 9), [(0, 600)], recording=str(i)) for i in range(600)]
+    clips = [judged(tmp_path / f"{i}.wav", beeps(2, rate=RATE), False) for i in range(30)]
+    bank = load_bank(sources(hundred_hours + clips), ["beep"], FRONT_END, rng(), max_bytes=20 * 2**20)
+    assert 10 * 2**20 < bank.power.nbytes + bank.evidence.nbytes < 30 * 2**20
+    assert (len(bank.calls), bank.picked.sum()) == (9, 30)

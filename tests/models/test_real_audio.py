@@ -1,0 +1,53 @@
+"""A detector trained on real warbler songs, judged on recording points that it never heard."""
+
+import numpy as np
+import pytest
+import soundfile
+import soxr
+from sklearn.metrics import average_precision_score
+
+from listenpost_edge.pipeline.detector import Detector
+from listenpost_edge.pipeline.scorer import score_blocks
+from listenpost_models.defaults import make_front_end
+from listenpost_models.folders import label_recordings
+from listenpost_models.training import train_detector
+from listenpost_models.truth import frame_truth
+
+FRONT_END = make_front_end(3.0, (2500, 10000))
+
+
+@pytest.fixture(scope="module")
+def warbler(shared_data):
+    folder = label_recordings(
+        [shared_data / "warbler" / "audio"], [shared_data / "warbler" / "annotations.csv"]
+    )
+    unheard = [audio for audio in folder.material if audio.path.name.startswith("W54431S25613")]
+    heard = [audio for audio in folder.material if audio not in unheard]
+    return Detector(train_detector(heard, folder.targets, FRONT_END, steps=400)), unheard
+
+
+def scores(detector, material, rate=32000, gain=1.0):
+    """As a 16-bit recorder at that rate and gain would have heard it."""
+    found = []
+    for audio in material:
+        samples, original = soundfile.read(audio.path)
+        recorded = np.round(soxr.resample(samples, original, rate) * gain * 32767).clip(-32768, 32767)
+        found.append(score_blocks(detector, rate, [recorded.astype(np.int16)])[0][:, 0])
+    return np.array(found)
+
+
+def test_songs_are_found_at_the_fixed_threshold(warbler):
+    detector, unheard = warbler
+    found = scores(detector, unheard)
+    starts = np.arange(found.shape[1]) * FRONT_END.hop_s
+    truth = np.array([frame_truth(audio, detector.card.target_names[0], starts, 3.0) for audio in unheard])
+    assert average_precision_score(truth.ravel(), found.ravel()) > 0.8
+    assert truth[found >= 0.8].mean() > 0.85
+    assert (found[truth == 1] >= 0.8).mean() > 0.5
+
+
+@pytest.mark.parametrize(("rate", "gain", "most"), [(44100, 1, 0.02), (48000, 1, 0.02), (32000, 0.1, 0.05)])
+def test_the_same_sound_scores_alike_at_any_rate_and_gain(warbler, rate, gain, most):
+    difference = np.abs(scores(*warbler, rate, gain) - scores(*warbler))
+    print(f"{rate} Hz, gain {gain}: mean {difference.mean():.4f}, largest {difference.max():.4f}")
+    assert difference.max() < most
