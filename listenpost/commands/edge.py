@@ -1,5 +1,6 @@
 """`listenpost edge`: what runs on a device."""
 
+import os
 import signal
 import threading
 from pathlib import Path
@@ -7,7 +8,11 @@ from typing import Annotated
 
 import typer
 
+from .info import Deployments
 from .terminal import log_to_terminal, say
+
+EXIT_SOMETHING_WRONG = 1
+_CHANNELS = {"all": None, "both": None, "left": 1, "right": 2}
 
 app = typer.Typer(help="Run a device beside a recorder.", no_args_is_help=True)
 
@@ -32,18 +37,89 @@ def join(
 
 @app.command()
 def run(
-    watch: Annotated[Path, typer.Option(help="The folder in which recordings appear.", file_okay=False)],
+    watch: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="The folder in which recordings appear.", file_okay=False),
+    ] = None,
+    mic: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Or a microphone, by any part of its name.")
+    ] = None,
     data: Data = None,
+    channel: Annotated[
+        str, typer.Option(metavar="N", help="1, 2 and so on, left, right or all. Of a microphone, all is 1.")
+    ] = "all",
+    timezone: Annotated[
+        str | None,
+        typer.Option(
+            metavar="ZONE", help="For files that do not say, for live days, and for windows: UTC+10."
+        ),
+    ] = None,
+    deployments: Deployments = None,
+    listen: Annotated[
+        list[str] | None,
+        typer.Option(metavar="WINDOW", help="When the microphone is on: sunset-30m..sunrise+2h. Repeats."),
+    ] = None,
+    connect: Annotated[
+        list[str] | None, typer.Option(metavar="WINDOW", help="When the link is on: 12:00..12:30. Repeats.")
+    ] = None,
+    position: Annotated[
+        str | None, typer.Option(metavar="LAT,LON", help="In degrees, for sunrise and sunset.")
+    ] = None,
+    rate: Annotated[
+        int | None, typer.Option(metavar="HZ", min=100, max=10**6, help="The microphone's sample rate.")
+    ] = None,
+    monthly_cap: Annotated[
+        float | None,
+        typer.Option(metavar="MB", min=0, max=10**6, help="This device's own cap on traffic; 0 for none."),
+    ] = None,
+    resend: Annotated[
+        bool, typer.Option("--resend", help="Send kept reports again, to a server restored from a backup.")
+    ] = False,
     settle: Annotated[float, typer.Option(min=0, help="Seconds that a file must stay unchanged.")] = 5,
     metrics_port: Annotated[int, typer.Option(min=0, max=65535, help="Serves /metrics on loopback.")] = 9464,
 ) -> None:
-    """Score new recordings and report to the server, until stopped."""
-    from listenpost_edge.agent.run import run_agent
+    """Score new recordings or live audio and report to the server, until stopped."""
+    if (watch is None) == (not mic):
+        raise typer.BadParameter("give either --watch DIR or --mic NAME")
+    if watch and (listen or rate):
+        raise typer.BadParameter("--listen and --rate are for --mic; a recorder keeps its own")
+    if channel not in _CHANNELS and not (channel.isdecimal() and int(channel)):
+        raise typer.BadParameter("give a number from 1, left, right or all", param_hint="--channel")
+    number = _CHANNELS[channel] if channel in _CHANNELS else int(channel)
+    # Set before numpy loads, or it starts a thread for each core that then has nothing to do.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    from listenpost_edge.agent import run as agent
+    from listenpost_edge.agent.schedule import Schedule
+    from listenpost_edge.recorders.deployments import read_field_notes
+    from listenpost_edge.recorders.zones import parse_zone
 
+    zone = parse_zone(timezone) if timezone else None
+    if watch:
+        notes = read_field_notes(timezone, deployments)
+        listener = agent.watching(watch, settle, notes, number and number - 1)
+    else:
+        # Unlike a recorder, a device can follow daylight saving.
+        notes, schedule = read_field_notes(None, deployments), Schedule(listen or (), zone, position)
+        listener = agent.listening_live(mic or "", (number or 1) - 1, rate, schedule, zone, notes)
+    options = agent.Options(
+        listener, metrics_port, Schedule(connect or (), zone, position), monthly_cap, resend
+    )
     log_to_terminal()
     stop = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: stop.set())
-    run_agent(_folder(data), watch, settle_s=settle, metrics_port=metrics_port, stop=stop)
+    agent.run_agent(_folder(data), options, stop)
+
+
+@app.command()
+def check(data: Data = None) -> None:
+    """Say what is wrong with this device, and what to try. Exits with 1 if anything is."""
+    from listenpost_edge.agent.health.check import check
+
+    checked = check(_folder(data))
+    problems = [f"\nWrong: {trouble.what}.\n  {trouble.advice}" for trouble in checked.troubles]
+    print(*checked.facts, *(problems or ["\nNothing is wrong."]), sep="\n")
+    if problems:
+        raise typer.Exit(EXIT_SOMETHING_WRONG)
 
 
 def _folder(data: Path | None) -> Path:

@@ -43,6 +43,8 @@ class Recording(Record):
     duration_s: Seconds
     sample_rate: int = Field(gt=0, le=10_000_000)
     channels: int = Field(default=1, ge=1, le=256)
+    # Live audio, until it is sent: the stretch of the device's clock by which `start` is to be corrected.
+    clock: Count | None = None
 
     @property
     def group(self) -> str:
@@ -74,6 +76,16 @@ class Detection(Record):
     # Its clip held human speech, and so does not leave the device.
     withheld: bool = False
 
+    def joined(self, other: "Detection") -> "Detection":
+        """This detection, with what a later part or statement of it adds."""
+        return self.model_copy(
+            update={
+                "end": max(self.end, other.end),
+                "score": max(self.score, other.score),
+                "withheld": self.withheld or other.withheld,
+            }
+        )
+
 
 class _OfRun(Record):
     recording: Recording
@@ -91,12 +103,21 @@ class _OfRun(Record):
 
 
 class Report(_OfRun):
-    """What a run found from one frame on. A file needs one report; live audio sends several."""
+    """What a run found from one frame on. A file needs one report; live audio sends several.
+
+    Frames across the join with the next recording belong to this one, and reach past its end.
+    """
 
     first_frame: Count = 0
     effort: tuple[TimeSpan, ...]
     histograms: dict[Name, Histogram]
     detections: tuple[Detection, ...]
+    # Detections of the run's earlier reports that have since grown, or turned out to hold speech.
+    restated: tuple[Detection, ...] = ()
+    # By target: the next recording's first detection, where it is only the rest of this report's last.
+    continued: dict[Name, Id] = Field(default_factory=dict)
+    # Where a live microphone gave nothing but zeros.
+    silences: tuple[TimeSpan, ...] = ()
 
     @property
     def id(self) -> str:
@@ -140,6 +161,33 @@ class Problem(Record):
 
     name: Text
     cause: Text
+
+
+class Gap(Record):
+    """Time in which a live device did not listen. Its effort and its gaps add up to the time elapsed."""
+
+    id: Id
+    start: AwareDatetime
+    end: AwareDatetime
+    cause: Name
+    # Until it is sent: the stretches of the device's clock by which `start` and `end` are to be corrected.
+    clocks: tuple[Count, Count] | None = None
+
+
+class Tally(Record):
+    """A target's detections on one recorder-day. With no day, on all the days that are not listed."""
+
+    recorder: Name | None
+    day: date | None
+    target: Name
+    detections: Count
+    best: Score
+
+
+class Summary(Record):
+    """The detections that a device's monthly cap is holding back. Each summary replaces the last."""
+
+    tallies: Annotated[tuple[Tally, ...], Field(max_length=1000)]
 
 
 def score_bin(score: float) -> int:

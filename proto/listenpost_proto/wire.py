@@ -9,7 +9,7 @@ from pydantic import Field, ValidationError, model_validator
 
 from .base import Id, Name, Record, Text
 from .errors import ListenpostError, explain
-from .records import Clip, ClipGone, Problem, Report
+from .records import Clip, ClipGone, Gap, Problem, Recording, Report, Summary
 
 MAX_PACKET_BYTES = 256 * 1024
 PART_BYTES = 192 * 1024
@@ -17,12 +17,16 @@ MAX_MESSAGE_BYTES = 48 * 2**20
 MAX_PARTS = MAX_MESSAGE_BYTES // PART_BYTES
 
 # What travels through the outbox, and is kept there until the server's receipt.
-Message = Report | Clip | ClipGone | Problem
+Message = Report | Clip | ClipGone | Problem | Gap | Summary | Recording
 MESSAGE_KINDS: dict[str, type[Message]] = {
     "report": Report,
     "clip": Clip,
     "clip-gone": ClipGone,
     "problem": Problem,
+    "gap": Gap,
+    "summary": Summary,
+    # Only when more has become known of one that was reported before.
+    "recording": Recording,
 }
 
 R = TypeVar("R", bound=Record)

@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 
 from .fleet.tables import Device, Release
 from .jobs.tables import Job
+from .results.gaps import gap_seconds
 from .results.tables import ClipRow, DetectionRow, Effort, Run
 from .review.tables import LabelRow, Task
 from .study import Study
@@ -58,16 +59,26 @@ class _StudyCollector:
         """Prometheus cannot reach devices in the field, so their heartbeats are passed on."""
         families: dict[str, GaugeMetricFamily] = {}
         for device in self._session.scalars(select(Device)):
-            if device.last_seen and (heartbeat := device.heartbeat):
-                values = {
-                    "last_seen_timestamp_seconds": device.last_seen.timestamp(),
-                    "release": heartbeat.release,
-                    "outbox_messages": heartbeat.outbox_messages,
-                }
-                for name, value in values.items():
-                    new = GaugeMetricFamily(f"listenpost_device_{name}", "From heartbeats", labels=["device"])
-                    families.setdefault(name, new).add_metric([device.id], value)
+            for name, meaning, value in _figures(device):
+                new = GaugeMetricFamily(f"listenpost_device_{name}", meaning, labels=["device"])
+                families.setdefault(name, new).add_metric([device.id], value)
         yield from families.values()
+        gaps = GaugeMetricFamily(
+            "listenpost_device_gap_seconds", "Time not listened to", labels=["device", "cause"]
+        )
+        for device_id, cause, seconds in gap_seconds(self._session):
+            gaps.add_metric([device_id, cause], seconds)
+        yield gaps
+
+
+def _figures(device: Device) -> Iterator[tuple[str, str, float]]:
+    if device.last_seen and (heartbeat := device.heartbeat):
+        yield "last_seen_timestamp_seconds", "Time of the last heartbeat", device.last_seen.timestamp()
+        yield "release", "Number of the running release", heartbeat.release
+        yield "outbox_messages", "Messages waiting for a receipt", heartbeat.outbox_messages
+        held = sum(tally.detections for tally in device.held_back)
+        yield "held_detections", "Detections known only from summaries", held
+        yield from heartbeat.health.gauges()
 
 
 def exposition(study: Study) -> bytes:

@@ -1,5 +1,6 @@
 """Which of a run's frames deserve a clip, and in what order."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -34,16 +35,22 @@ class Ranking:
 
 
 def rank_frames(
-    scores: NDArray[np.float64], target: Target, random: np.random.Generator
+    scores: NDArray[np.float64],
+    target: Target,
+    random: np.random.Generator,
+    before: float = math.nan,
+    after: float = math.nan,
 ) -> Iterator[Ranking]:
+    """`before` and `after` are the scores of the frames on either side, where these are part of a run."""
     # Overlapping frames hold the same sound, so only the highest of them is worth a person's time.
-    padded = np.pad(np.nan_to_num(scores, nan=-1), 1, constant_values=-1)
+    padded = np.nan_to_num(np.concatenate([[before], scores, [after]]), nan=-1)
     peaks = np.flatnonzero((scores > padded[:-2]) & (scores >= padded[2:]) & (scores < target.yes_from))
     # Past the uncertain frames the order runs on into the highest noes, so a quiet day still teaches.
     middle = (target.no_below + target.yes_from) / 2
-    yield _ranking(Slot(target.name, "uncertain"), peaks, np.abs(scores[peaks] - middle))
+    distance = np.abs(scores[peaks] - middle) + (scores[peaks] < target.no_below)
+    yield _ranking(Slot(target.name, "uncertain"), peaks, distance)
 
-    best = detection_peaks(scores, target)
+    best = np.array(list(detection_peaks(scores, target, before)), np.intp)
     yield _ranking(Slot(target.name, "best"), best, -scores[best])
 
     # The lowest of independent random ranks are a uniform sample, however many recordings follow.
@@ -54,10 +61,14 @@ def rank_frames(
         yield _ranking(Slot(target.name, "audit", stratum), members, random.random(len(members)))
 
 
-def detection_peaks(scores: NDArray[np.float64], target: Target) -> NDArray[np.intp]:
-    """The highest frame of each detection, in order of time."""
+def detection_peaks(scores: NDArray[np.float64], target: Target, before: float = math.nan) -> dict[int, int]:
+    """The highest frame of each detection, and its first. One that began earlier has had its turn."""
     edges = np.flatnonzero(np.diff(scores >= target.yes_from, prepend=False, append=False))
-    return np.array([first + scores[first:stop].argmax() for first, stop in edges.reshape(-1, 2)], np.intp)
+    return {
+        first + int(scores[first:stop].argmax()): first
+        for first, stop in edges.reshape(-1, 2).tolist()
+        if first or not before >= target.yes_from
+    }
 
 
 def _ranking(slot: Slot, frames: NDArray[np.intp], ranks: NDArray[np.float64]) -> Ranking:

@@ -2,6 +2,8 @@
 
 import logging
 from collections import deque
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta, timezone
 from pathlib import Path
 
@@ -14,13 +16,17 @@ from listenpost_proto.records import Problem, Recording, is_cut_off_copy
 
 from ..pipeline.scorer import Scorer
 from ..recorders.audio import Audio, open_audio
+from ..recorders.deployments import FieldNotes
 from ..recorders.describe import describe
-from ..recorders.identify import Fingerprint
+from ..recorders.identify import Fingerprint, identify
 from . import metrics
-from .outbox import Outbox
-from .pools import DAY_S, Pool
-from .reporting import Findings, Heard, Reporter
-from .state import State
+from .cutting import Heard
+from .health.levels import Sound
+from .joins import Joined
+from .parts import Parts
+from .pools import Pool, day_pool
+from .reporting import Findings, Run
+from .state import NoRoomError
 from .updates import Running
 from .watch import Watcher, file_signature
 
@@ -28,115 +34,217 @@ log = logging.getLogger(__name__)
 
 # The last place on Earth where a day ends, for recorders whose time zone is unknown.
 _LATEST_ZONE = timezone(timedelta(hours=-12))
+# Of a day's clips, this many may leave with its first recording, so that tasks come early.
+_FIRST_SHARE = 0.25
+_SHORTEST_REST_S = 0.5
+# Looking through a large folder takes time, and should take no more than this share of it.
+_POLLING_SHARE = 0.02
+_FIRST_RETRY_S, _LONGEST_RETRY_S = 5, 6 * 3600
+_FATAL_TRIES = 5
+
+
+@dataclass
+class _Taken:
+    recording: Recording
+    findings: list[Findings] = field(default_factory=list)
+    joined: Joined = field(default_factory=Joined)
+    # For a recording heard before: whether its start or site has only now become known.
+    is_better_known: bool = False
 
 
 class FolderListener:
-    def __init__(
-        self, watcher: Watcher, device: str, state: State, outbox: Outbox, reporter: Reporter
-    ) -> None:
+    """`channel` counts from 0; None is all of them."""
+
+    def __init__(self, parts: Parts, watcher: Watcher, notes: FieldNotes, channel: int | None) -> None:
+        self._parts = parts
+        self._state = parts.state
         self._watcher = watcher
-        self._device = device
-        self._state = state
-        self._outbox = outbox
-        self._reporter = reporter
-        self._queue: deque[Path] = deque()
-        self._failed: set[Path] = set()
+        self._notes = notes
+        self._notes_id = derive_id(repr(notes))
+        self._channel = channel
+        self._queue: deque[str] = deque()
+        # When each file that failed is due again, and how long its next rest is.
+        self._failed: dict[Path, tuple[float, float]] = {}
         self._detector: str | None = None
+        if not watcher.is_there:
+            log.warning("%s is not there yet. Waiting for it to appear.", watcher.folder)
 
     @property
     def backlog(self) -> int:
         return len(self._queue) + self._watcher.unsettled
 
-    def step(self, running: Running) -> bool:
-        """Take one recording, if one is ready. Releases therefore swap between recordings."""
-        if running.detector.id != self._detector:
-            # A sample rate too low for one detector may do for the next.
-            self._detector = running.detector.id
-            while self._failed:
-                self._watcher.forget(self._failed.pop())
-        if not self._queue:
-            self._queue.extend(self._watcher.poll())
-        if not self._queue:
-            return False
-        self._take(self._queue.popleft(), running)
-        return True
+    @property
+    def fault(self) -> str | None:
+        if self._watcher.is_there:
+            return None
+        return f"{self._watcher.folder} is not there. Is the card in, and mounted?"
 
-    def _take(self, path: Path, running: Running) -> None:
+    def step(self) -> float:
+        """Take one recording, if one is ready, and say how long to rest. Releases swap between recordings."""
+        parts, began = self._parts, self._parts.clock.steady()
+        running = parts.updater.running
+        if running and not self._queue:
+            self._retry_failed(running)
+            self._queue.extend(self._watcher.poll())
+        rest_s = max(_SHORTEST_REST_S, (parts.clock.steady() - began) / _POLLING_SHARE)
+        if running and self._queue and not parts.is_outbox_full:
+            if self._take(Path(self._queue[0]), running):
+                self._queue.popleft()
+                rest_s = 0
+            else:
+                # It stays first in the queue, and is scored again when there may be room.
+                rest_s = max(_FIRST_RETRY_S, (parts.clock.steady() - began) / _POLLING_SHARE)
+        # More may have come while that one was scored.
+        parts.tidy(has_backlog=bool(self.backlog) or not rest_s)
+        return rest_s
+
+    def close(self) -> None:
+        """Every recording is stored as soon as it is scored."""
+
+    def _retry_failed(self, running: Running) -> None:
+        """A fault may pass, and a sample rate too low for one detector may do for the next."""
+        now, is_new = self._parts.clock.steady(), running.detector.id != self._detector
+        self._detector = running.detector.id
+        for path, (due, rest_s) in list(self._failed.items()):
+            if (is_new or now >= due) and self._watcher.is_unchanged(path):
+                self._watcher.forget(path)
+                self._failed[path] = now + _LONGEST_RETRY_S, rest_s
+            elif now >= due:
+                del self._failed[path]
+
+    def _take(self, path: Path, running: Running) -> bool:
+        """False if there was no room for what it holds."""
         name = path.relative_to(self._watcher.folder).as_posix().encode(errors="replace").decode()
         signature = derive_id(name)
         try:
-            signature = file_signature(path)
-            known = self._state.execute("SELECT failed_with FROM files WHERE signature = ?", signature)
-            if known and known[0][0] is None:
-                return
-            with open_audio(path) as audio:
-                recording, findings = self._listen(audio, path, name, running)
-        except (UnreadableError, OSError) as error:
+            # With other field notes, a file is read again for what they add.
+            signature = derive_id(file_signature(path), self._notes_id)
+            if self._state.value("SELECT has_failed FROM files WHERE signature = ?", signature) == 0:
+                return True
+            self._note_try(signature)
+            try:
+                with open_audio(path) as audio:
+                    taken = self._listen(audio, path, name, running)
+            finally:
+                self._note_try(None)
+        except NoRoomError:
+            return False
+        except (UnreadableError, OSError, ValueError, OverflowError, MemoryError) as error:
             if self._watcher.is_unchanged(path):
-                self._failed.add(path)
-                self._report_failure(name, signature, str(error), running)
-            return
-        if not self._watcher.is_unchanged(path):
-            return
-        with self._state.transaction():
-            self._state.execute("INSERT OR REPLACE INTO files VALUES (?, NULL)", signature)
-            if findings:
-                first_mark = recording.marks[0] if recording.marks else None
-                sql = "INSERT INTO recordings VALUES (?, ?, ?)"
-                self._state.execute(sql, recording.id, first_mark, wire.encode(recording))
-            for of_channel in findings:
-                self._reporter.store(of_channel, running)
-        found = sum(len(of_channel.report.detections) for of_channel in findings)
-        log.info("%s: %s", name, f"{found} detections" if findings else "heard before")
+                return self._fail(path, name, signature, str(error))
+            taken = None
+        if taken is None or not self._watcher.is_unchanged(path):
+            self._watcher.forget(path)
+            return True
+        if not self._parts.disk.write(lambda with_clips: self._store(taken, signature, with_clips)):
+            return False
+        self._failed.pop(path, None)
+        reports = [findings.report for findings in (*taken.findings, *taken.joined.findings)]
+        metrics.count_reports(reports)
+        found = sum(len(report.detections) for report in reports)
+        log.info("%s: %s", name, f"{found} detections" if taken.findings else "heard before")
+        return True
 
-    def _listen(
-        self, audio: Audio, path: Path, name: str, running: Running
-    ) -> tuple[Recording, list[Findings]]:
-        fingerprint = Fingerprint(audio)
-        scorers = [Scorer(running.detector, audio.sample_rate) for _ in range(audio.channels)]
-        pieces = [
-            [scorer.feed(block[:, channel]) for channel, scorer in enumerate(scorers)]
-            for block in fingerprint.watch(audio.blocks())
-        ]
+    def _note_try(self, signature: str | None) -> None:
+        """A file that crashes the decoder, or hangs it until the watchdog bites, must not end the season."""
+        last, _, tries = (self._state.note("reading") or "").partition(" ")
+        count = int(tries) + 1 if last == signature else 1
+        is_fatal = count > _FATAL_TRIES
+        with suppress(NoRoomError):
+            self._state.set_note("reading", f"{signature} {count}" if signature and not is_fatal else None)
+        if is_fatal:
+            raise UnreadableError(f"the agent ended {_FATAL_TRIES} times while reading it")
+
+    def _listen(self, audio: Audio, path: Path, name: str, running: Running) -> _Taken:
+        parts = self._parts
+        if self._channel is not None and self._channel >= audio.channels:
+            raise UnreadableError(f"it has no channel {self._channel + 1}, only {audio.channels}")
+        channels = range(audio.channels) if self._channel is None else [self._channel]
+        scorers = {channel: Scorer(running.detector, audio.sample_rate) for channel in channels}
+        fingerprint, sounds, pieces = Fingerprint(audio), [Sound() for _ in channels], []
+        for block in fingerprint.watch(audio.blocks()):
+            parts.pulse.beat()
+            pieces.append([scorer.feed(block[:, channel]) for channel, scorer in scorers.items()])
+            for channel, sound in zip(channels, sounds, strict=True):
+                sound.add(block[:, channel])
         if not pieces:
             raise UnreadableError("it holds no audio")
-        pieces.append([scorer.finish() for scorer in scorers])
-        recording = fingerprint.recording(describe(path), name)
-        if self._was_heard(recording):
-            return recording, []
-        pool = self._pool(recording, running)
-        heard = (
-            Heard(recording, channel, np.concatenate(scores), scorer.effort, audio)
-            for channel, (scorer, scores) in enumerate(zip(scorers, zip(*pieces, strict=True), strict=True))
+        pieces.append([scorer.finish() for scorer in scorers.values()])
+        description = describe(path, self._notes)
+        recording = fingerprint.recording(description, name)
+        # To a decoder, a card that failed for a moment looks like damage. Real damage is there twice.
+        if audio.recovery and identify(path).id != recording.id:
+            raise UnreadableError("it read differently the second time")
+        if earlier := self._heard_before(recording):
+            news = (recording.start and not earlier.start) or (recording.site and not earlier.site)
+            return _Taken(recording, is_better_known=earlier.id == recording.id and bool(news))
+        for remark in filter(None, (audio.recovery, *description.warnings)):
+            log.warning("%s: %s", name, remark)
+        parts.levels.note(sounds, description, may_be_silent=path.stem.upper().endswith("T"))
+        findings, pool = [], self._pool(recording, running)
+        for (channel, scorer), parts_of_scores in zip(
+            scorers.items(), zip(*pieces, strict=True), strict=True
+        ):
+            run, scores = Run(recording, channel, running, pool), np.concatenate(parts_of_scores)
+            report = parts.reporter.report(run, scores, scorer.effort)
+            findings.append(parts.reporter.add_clips(run, report, Heard(scores, audio)))
+        return _Taken(
+            recording, findings, parts.joins.prepare(findings, scorer.frames, audio, path, description)
         )
-        return recording, [self._reporter.prepare(of_channel, pool, running) for of_channel in heard]
 
-    def _was_heard(self, recording: Recording) -> bool:
-        """Whether this audio was reported before, by itself or as the start of a longer copy."""
+    def _store(self, taken: _Taken, signature: str, with_clips: bool) -> None:
+        parts, recording = self._parts, taken.recording
+        self._state.execute("INSERT OR REPLACE INTO files VALUES (?, 0)", signature)
+        if taken.findings or taken.is_better_known:
+            sql = "INSERT OR REPLACE INTO recordings VALUES (?, ?, ?)"
+            self._state.execute(sql, recording.id, next(iter(recording.marks), None), wire.encode(recording))
+        if taken.is_better_known:
+            parts.outbox.add(recording)
+        for findings in taken.findings:
+            parts.reporter.store(findings, with_clips)
+        parts.joins.store(taken.joined, with_clips)
+        # Heartbeats speak only of the last recording, and the next card may be another recorder's.
+        if taken.findings and (cause := parts.levels.complaint):
+            problem = Problem(
+                name=f"{recording.recorder or 'A recorder'} on {recording.day or 'a day'}", cause=cause
+            )
+            if self._state.note("complaint") != wire.encode(problem):
+                self._state.set_note("complaint", wire.encode(problem))
+                parts.outbox.add(problem)
+
+    def _heard_before(self, recording: Recording) -> Recording | None:
+        """This audio as it was reported, by itself or as the start of a longer copy."""
         sql = "SELECT body FROM recordings WHERE id = ? OR first_mark = ?"
         rows = self._state.execute(sql, recording.id, next(iter(recording.marks), None))
-        earlier = [wire.decode(Recording, body) for (body,) in rows]
-        return any(other.id == recording.id or is_cut_off_copy(recording, other) for other in earlier)
+        earlier = (wire.decode(Recording, body) for (body,) in rows)
+        return next(
+            (one for one in earlier if one.id == recording.id or is_cut_off_copy(recording, one)), None
+        )
 
     def _pool(self, recording: Recording, running: Running) -> Pool:
         """A recording with no date counts towards the day on which it arrives."""
-        now = datetime.now(UTC)
-        day = recording.day or now.date()
-        zone = recording.start.tzinfo if recording.start else _LATEST_ZONE if recording.day else UTC
-        midnight = datetime(day.year, day.month, day.day, tzinfo=zone).timestamp()
+        now = self._parts.clock.now()
+        day = recording.day or datetime.fromtimestamp(now, UTC).date()
         if recording.start:
-            reached = recording.start.timestamp() + recording.duration_s
+            zone, reached = recording.start.tzinfo or UTC, recording.start.timestamp() + recording.duration_s
         else:
-            reached = midnight if recording.day else now.timestamp()
-        pool = derive_id("pool", self._device, recording.recorder or "", day.isoformat(), running.detector.id)
-        return Pool(pool, midnight + DAY_S, min(1.0, (reached - midnight) / DAY_S))
+            zone, reached = (_LATEST_ZONE, 0.0) if recording.day else (UTC, now)
+        pool = day_pool(
+            self._parts.identity.device, recording.recorder, running.detector.id, day, zone, reached
+        )
+        return replace(pool, covered=max(_FIRST_SHARE, pool.covered))
 
-    def _report_failure(self, name: str, signature: str, cause: str, running: Running) -> None:
-        log.warning("Skipped %s: %s", name, cause)
-        metrics.UNREADABLE.inc()
-        with self._state.transaction():
-            if not self._state.value("SELECT failed_with FROM files WHERE signature = ?", signature):
-                self._outbox.add(
-                    Problem(name=name[-2000:], cause=cause.encode(errors="replace").decode()[:2000])
-                )
-            self._state.execute("INSERT OR REPLACE INTO files VALUES (?, ?)", signature, running.detector.id)
+    def _fail(self, path: Path, name: str, signature: str, cause: str) -> bool:
+        def store(_: bool) -> None:
+            if self._state.execute("INSERT OR IGNORE INTO files VALUES (?, 1) RETURNING 1", signature):
+                problem = Problem(name=name[-2000:], cause=cause.encode(errors="replace").decode()[:2000])
+                self._parts.outbox.add(problem)
+
+        if not self._parts.disk.write(store):
+            return False
+        if path not in self._failed:
+            log.warning("Skipped %s: %s", name, cause)
+            metrics.UNREADABLE.inc()
+        rest_s = self._failed.get(path, (0, _FIRST_RETRY_S))[1]
+        self._failed[path] = self._parts.clock.steady() + rest_s, min(4 * rest_s, _LONGEST_RETRY_S)
+        return True

@@ -1,5 +1,6 @@
 """A bounded store of detections' clips, from which the server can ask for any."""
 
+import shutil
 from collections.abc import Iterable
 
 from listenpost_proto import wire
@@ -7,6 +8,9 @@ from listenpost_proto.records import Clip, ClipGone
 
 from .outbox import Outbox
 from .state import State
+
+# The store stops growing here, and leaves the rest of the disk to the system and to reports.
+_LEAVE_FREE_BYTES = 300 * 10**6
 
 
 class KeptClips:
@@ -17,24 +21,25 @@ class KeptClips:
 
     def keep(self, clips: Iterable[Clip], limit_mb: int) -> None:
         """Past the limit, the oldest go."""
+        size = self._state.total_size("kept_clips")
+        spare = max(0, shutil.disk_usage(self._state.folder).free - _LEAVE_FREE_BYTES)
+        limit = min(limit_mb * 10**6, size + spare)
         for clip in clips:
             body = wire.encode(clip)
             self._state.execute(
                 "INSERT OR IGNORE INTO kept_clips (detection, size, body) VALUES (?, ?, ?)",
                 *(clip.detection, len(body), body),
             )
-        self._state.execute(
-            """DELETE FROM kept_clips WHERE position <= (
-                SELECT max(position) FROM (
-                    SELECT position, sum(size) OVER (ORDER BY position DESC) AS total FROM kept_clips
-                ) WHERE total > ?)""",
-            limit_mb * 10**6,
-        )
+        self.shed(self._state.total_size("kept_clips") - limit)
+
+    def shed(self, size: int) -> int:
+        return self._state.shed("kept_clips", "position", size)
 
     def send(self, wanted: Iterable[str]) -> None:
         """The server repeats its requests until the answers arrive, so each is answered once."""
         wanted = set(wanted)
+        self._answered &= wanted
         for detection in wanted - self._answered:
             body = self._state.value("SELECT body FROM kept_clips WHERE detection = ?", detection)
             self._outbox.add(wire.decode(Clip, body) if body else ClipGone(detection=detection))
-        self._answered = wanted
+            self._answered.add(detection)

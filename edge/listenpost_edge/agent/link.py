@@ -3,10 +3,11 @@
 import logging
 import math
 import random
-import sqlite3
-import threading
+import ssl
 import time
+from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 from paho.mqtt.client import Client, MQTTMessage, MQTTMessageInfo
@@ -15,56 +16,75 @@ from paho.mqtt.enums import MQTTErrorCode
 from listenpost_proto import topics, wire
 from listenpost_proto.base import Record
 from listenpost_proto.heartbeat import Heartbeat, Reply
-from listenpost_proto.release import Chunk, Pull
-from listenpost_proto.settings import DeviceSettings
+from listenpost_proto.release import CHUNK_BYTES, Chunk, Pull
 from listenpost_proto.wire import MalformedError, Receipt
 
 from ..mqtt import KEEPALIVE_S, new_client, pinned_context
 from . import metrics
-from .enrolment import Identity
-from .kept_clips import KeptClips
-from .outbox import Outbox
-from .updates import Updater
+from .health.status import advice
+from .health.watchdog import Pulse
+from .meter import CONNECTION_BYTES, FAILED_CONNECTION_BYTES, KEEPALIVE_BYTES_PER_S, exchange_bytes
+from .parts import Parts
+from .schedule import Schedule
+from .state import NoRoomError
 
 log = logging.getLogger(__name__)
 
 _WINDOW = 8
-_TICK_S = 0.25
+_TICK_S = 0.2
+_LOOK_AROUND_S = 2.0
 _FIRST_WAIT_S = 1.0
 _FIRST_RESEND_S = 5.0
 _LONGEST_WAIT_S = 300.0
+# Enough upkeep for a heartbeat with the longest reply.
+_UPKEEP_MARGIN = 5000
+_LINGER_S = 30
+_HEARTBEATS_PER_NEWS = 0.2
 
 
 class Link:
     """Reconnects for ever. Each connection starts afresh, as only the outbox is trusted to remember."""
 
     def __init__(
-        self,
-        identity: Identity,
-        outbox: Outbox,
-        updater: Updater,
-        kept: KeptClips,
-        heartbeat: Callable[[], Heartbeat],
+        self, parts: Parts, heartbeat: Callable[[], Heartbeat], windows: Schedule, pulse: Pulse
     ) -> None:
-        self.identity = identity
-        self.outbox = outbox
-        self.updater = updater
-        self.kept = kept
+        self.parts = parts
         self.heartbeat = heartbeat
+        self.pulse = pulse
+        self.is_connected = False
+        # Why the last try failed, until the server answers again.
+        self.fault: str | None = None
+        self._windows = windows
 
-    def run(self, stop: threading.Event) -> None:
-        self.outbox.retry_rejected()
+    def is_allowed(self, upkeep: float) -> bool:
+        """Whether the cap has room and a window is open. With no detector or clock, any time will do."""
+        parts = self.parts
+        is_lost = not parts.updater.running or parts.clock.current().is_impossible
+        return (is_lost or self._windows.is_on(parts.clock.now())) and parts.meter.room("upkeep") >= upkeep
+
+    def run(self) -> None:
         wait = _FIRST_WAIT_S
-        while not stop.is_set():
-            connection = _Connection(self)
+        while True:
+            while not self.is_allowed(CONNECTION_BYTES + 2 * _UPKEEP_MARGIN):
+                wait = _FIRST_WAIT_S
+                self.pulse.rest(_LOOK_AROUND_S)
+            connection, began, error = _Connection(self), time.monotonic(), None
             try:
-                connection.run(stop)
-            except (OSError, sqlite3.Error) as error:
-                wait = _FIRST_WAIT_S if connection.was_answered else min(wait * 1.5, _LONGEST_WAIT_S)
-                log.warning("No link to %s (%s). Trying again in %.0f s.", self.identity.host, error, wait)
-                stop.wait(_jitter(wait))
+                connection.run()
+            except OSError as caught:
+                error = caught
             finally:
+                self.is_connected = False
                 metrics.CONNECTED.set(0)
+            if error:
+                self.fault = str(error)
+                # Two devices with one identity throw each other off as soon as they are answered.
+                was_sound = connection.was_answered and time.monotonic() > began + _FIRST_WAIT_S
+                wait = _FIRST_WAIT_S if was_sound else min(wait * 1.5, _LONGEST_WAIT_S)
+                log.warning(
+                    "No link to %s (%s). Trying again in %.0f s.", self.parts.identity.host, error, wait
+                )
+                self.pulse.rest(_jitter(wait))
 
 
 @dataclass
@@ -73,6 +93,7 @@ class _Awaited:
 
     last_packet: MQTTMessageInfo
     patience_s: float
+    kind: str
     deadline: float = math.inf
 
     def is_overdue(self) -> bool:
@@ -85,7 +106,8 @@ class _Connection:
     def __init__(self, link: Link) -> None:
         self.was_answered = False
         self._link = link
-        identity = link.identity
+        self._parts = link.parts
+        identity = link.parts.identity
         tls = pinned_context(identity.certificate) if identity.certificate else None
         self._client: Client = new_client(identity.device, identity.secret, tls)
         self._client.on_connect = lambda client, _, flags, reason, properties: self._on_connect(str(reason))
@@ -98,75 +120,140 @@ class _Connection:
         self._pull: tuple[Pull, _Awaited] | None = None
         self._reply: _Awaited | None = None
         self._last_heartbeat = -math.inf
-        self._last_news: tuple[int, str | None] | None = None
+        self._last_news: tuple[int, str | None, int] | None = None
+        self._told_advice: list[str] = []
+        self._heartbeats_sent: deque[float | None] = deque(maxlen=20)
+        self._pulls_rest_until = -math.inf
+        self._looked_at = self._allowed_at = time.monotonic()
+        self._is_leaving = False
+        self._outbox_seen: tuple[int, int, float] | None = None
 
-    def run(self, stop: threading.Event) -> None:
-        self._client.connect(self._link.identity.host, self._link.identity.broker_port, KEEPALIVE_S)
+    def run(self) -> None:
+        """Returns when the window has closed, or the cap has no room for staying connected."""
+        identity, meter = self._parts.identity, self._parts.meter
         try:
-            while not stop.is_set():
+            self._client.connect(identity.host, identity.broker_port, KEEPALIVE_S)
+        except OSError as error:
+            got_through = isinstance(error, ssl.SSLError | ConnectionResetError)
+            meter.charge("upkeep", CONNECTION_BYTES if got_through else FAILED_CONNECTION_BYTES)
+            raise
+        meter.charge("upkeep", CONNECTION_BYTES)
+        try:
+            while self._may_stay():
+                self._link.pulse.beat()
                 if self._client.loop(_TICK_S) != MQTTErrorCode.MQTT_ERR_SUCCESS:
                     raise ConnectionError(self._refusal)
-                if self._is_ready:
+                if self._is_ready and not self._is_leaving:
                     self._send_heartbeat()
                     self._send_pull()
                     self._send_messages()
+            log.info("Disconnected until the next window, or until the monthly cap has room")
         finally:
             self._client.disconnect()
 
+    def _may_stay(self) -> bool:
+        """What is on its way has been paid for, so it gets a moment to arrive."""
+        now = time.monotonic()
+        if now >= self._looked_at + _LOOK_AROUND_S:
+            self._parts.meter.charge("upkeep", (now - self._looked_at) * KEEPALIVE_BYTES_PER_S)
+            self._looked_at, self._is_leaving = now, not self._link.is_allowed(_UPKEEP_MARGIN)
+            if not self._is_leaving:
+                self._allowed_at = now
+                self._look_for_trouble(now)
+        return not self._is_leaving or (bool(self._in_flight) and now < self._allowed_at + _LINGER_S)
+
+    def _look_for_trouble(self, now: float) -> None:
+        """New trouble, or its end, brings the next heartbeat forward, though not without limit."""
+        rested = now >= self._last_heartbeat + self._parts.updater.settings.heartbeat_s * _HEARTBEATS_PER_NEWS
+        if rested and advice(self._link.heartbeat().health) != self._told_advice:
+            self._last_news = None
+
     def _on_connect(self, reason: str) -> None:
         if self._client.is_connected():
-            self._client.subscribe(topics.down(self._link.identity.device, "#"))
+            self._client.subscribe(topics.down(self._parts.identity.device, "#"))
         else:
             self._refusal = f"the broker refused this device: {reason}"
 
     def _on_subscribe(self) -> None:
-        self._is_ready = True
+        self._is_ready = self._link.is_connected = True
+        self._parts.dispatcher.begin()
         metrics.CONNECTED.set(1)
-        log.info("Connected to %s", self._link.identity.host)
+        log.info("Connected to %s", self._parts.identity.host)
 
     def _on_message(self, message: MQTTMessage) -> None:
-        self.was_answered, self._patience_s = True, _FIRST_RESEND_S
+        self.was_answered, self._patience_s, self._link.fault = True, _FIRST_RESEND_S, None
         try:
             match message.topic.rpartition("/")[2]:
                 case "receipt":
                     receipt = wire.decode(Receipt, message.payload)
-                    self._link.outbox.settle(receipt)
+                    self._parts.outbox.settle(receipt)
                     self._in_flight.pop(receipt.message, None)
+                    self._outbox_seen = None
                 case "reply":
+                    self._parts.meter.charge("upkeep", len(message.payload))
                     self._on_reply(wire.decode(Reply, message.payload))
                 case "chunk":
-                    self._link.updater.receive(wire.decode(Chunk, message.payload))
+                    self._on_chunk(wire.decode(Chunk, message.payload))
         except MalformedError as error:
             log.error("Ignored a message from the server: %s", error)
+        except OSError as error:
+            # Sending is what empties the disk, so the link stays up.
+            log.error("Cannot store what the server sent: %s", error)
 
     def _on_reply(self, reply: Reply) -> None:
-        self._reply = None
-        self._link.kept.send(reply.wanted_clips)
+        # The steady clock of an earlier boot would give a wrong time.
+        if reply.times and reply.times[0] in self._heartbeats_sent:
+            self._reply = self._outbox_seen = None
+            self._parts.clock.check(*reply.times)
+        with suppress(NoRoomError):
+            self._parts.kept.send(reply.wanted_clips)
         if reply.release:
-            self._link.updater.offer(reply.release)
+            self._parts.updater.offer(reply.release)
+
+    def _on_chunk(self, chunk: Chunk) -> None:
+        try:
+            self._parts.updater.receive(chunk)
+        except OSError:
+            self._pulls_rest_until = time.monotonic() + _LONGEST_WAIT_S
+            raise
 
     def _send_heartbeat(self) -> None:
-        updater = self._link.updater
-        interval_s = (updater.running.settings if updater.running else DeviceSettings()).heartbeat_s
-        news = updater.sequence, updater.refusal
-        is_due = time.monotonic() >= self._last_heartbeat + interval_s or news != self._last_news
-        if is_due or (self._reply and self._gave_up_on(self._reply)):
-            self._reply = self._publish("heartbeat", self._link.heartbeat())
+        updater, stretch = self._parts.updater, self._parts.clock.current()
+        news = updater.sequence, updater.refusal, stretch.id
+        is_due = time.monotonic() >= self._last_heartbeat + updater.settings.heartbeat_s
+        if is_due or news != self._last_news or (self._reply and self._gave_up_on(self._reply)):
+            heartbeat = self._link.heartbeat()
+            if self._reply and news == self._last_news:
+                self._link.fault = "the broker takes messages, but the server does not answer"
+            self._parts.meter.charge("upkeep", exchange_bytes(len(wire.encode(heartbeat))))
+            self._reply = self._publish("heartbeat", heartbeat)
             self._last_heartbeat, self._last_news = time.monotonic(), news
+            self._told_advice = advice(heartbeat.health)
+            self._heartbeats_sent.append(heartbeat.sent)
 
     def _send_pull(self) -> None:
-        pull = self._link.updater.next_pull()
-        if pull is None:
+        """A release may borrow from the rest of the month, since all else depends on it."""
+        pull, cost = self._parts.updater.next_pull(), exchange_bytes(CHUNK_BYTES)
+        if pull is None or time.monotonic() < self._pulls_rest_until or self._parts.meter.left("data") < cost:
             self._pull = None
         elif self._pull is None or self._pull[0] != pull or self._gave_up_on(self._pull[1]):
+            self._parts.meter.charge("data", cost)
             self._pull = pull, self._publish("pull", pull)
 
     def _send_messages(self) -> None:
         self._in_flight = {
             message: awaited for message, awaited in self._in_flight.items() if not self._gave_up_on(awaited)
         }
-        while len(self._in_flight) < _WINDOW and (parts := self._link.outbox.next_to_send(self._in_flight)):
-            self._in_flight[parts[0].message] = [self._publish("part", part) for part in parts][-1]
+        seen = self._parts.outbox.additions, len(self._in_flight), self._looked_at
+        if seen == self._outbox_seen:
+            return
+        self._outbox_seen = seen
+        while len(self._in_flight) < _WINDOW:
+            kinds = {message: awaited.kind for message, awaited in self._in_flight.items()}
+            parts = self._parts.dispatcher.next_parts(kinds, self._parts.updater.settings.heartbeat_s)
+            if not parts:
+                return
+            self._in_flight[parts[0].message] = [self._publish("part", part, part.kind) for part in parts][-1]
 
     def _gave_up_on(self, awaited: _Awaited) -> bool:
         """If so, whatever is sent next waits twice as long."""
@@ -175,11 +262,13 @@ class _Connection:
         self._patience_s = min(awaited.patience_s * 2, _LONGEST_WAIT_S)
         return True
 
-    def _publish(self, kind: topics.UpKind, record: Record) -> _Awaited:
-        packet = self._client.publish(topics.up(self._link.identity.device, kind), wire.encode(record), qos=1)
+    def _publish(self, topic: topics.UpKind, record: Record, kind: str = "") -> _Awaited:
+        packet = self._client.publish(
+            topics.up(self._parts.identity.device, topic), wire.encode(record), qos=1
+        )
         if packet.rc != MQTTErrorCode.MQTT_ERR_SUCCESS:
             raise ConnectionError(self._refusal)
-        return _Awaited(packet, self._patience_s)
+        return _Awaited(packet, self._patience_s, kind)
 
 
 def _jitter(seconds: float) -> float:

@@ -1,10 +1,13 @@
 """The agent's Prometheus metrics."""
 
 import logging
+from collections.abc import Callable, Iterable, Iterator
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollector, start_http_server
+from prometheus_client.core import GaugeMetricFamily
 
 from listenpost_proto import spans
+from listenpost_proto.heartbeat import Heartbeat
 from listenpost_proto.records import Report
 
 log = logging.getLogger(__name__)
@@ -25,17 +28,39 @@ EFFORT = _counter("effort_seconds", "Audio listened to, summed over channels")
 DETECTIONS = _counter("detections", "Detections reported", "target")
 UNREADABLE = _counter("unreadable_recordings", "Recordings that could not be used")
 REFUSED_RELEASES = _counter("refused_releases", "Releases that failed a check")
-BACKLOG = _gauge("backlog_recordings", "Recordings seen and not yet scored")
-OUTBOX = _gauge("outbox_messages", "Messages waiting for the server's receipt")
-OUTBOX_AGE = _gauge("outbox_oldest_seconds", "Age of the oldest waiting message")
+GAPS = _counter("gap_seconds", "Time in which live audio was not listened to", "cause")
 CONNECTED = _gauge("connected", "1 while connected to the broker")
 RELEASE = _gauge("release", "Number of the running release; 0 for none")
 
 
-def count_report(report: Report) -> None:
-    EFFORT.inc(spans.duration(report.effort))
-    for detection in report.detections:
-        DETECTIONS.labels(detection.target).inc()
+class _Vitals:
+    """The same figures as the server gets in heartbeats."""
+
+    heartbeat: Callable[[], Heartbeat] | None = None
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        if self.heartbeat:
+            heartbeat = self.heartbeat()
+            waiting = (
+                "outbox_messages",
+                "Messages waiting for the server's receipt",
+                heartbeat.outbox_messages,
+            )
+            for name, meaning, value in (waiting, *heartbeat.health.gauges()):
+                yield GaugeMetricFamily(f"listenpost_agent_{name}", meaning, value)
+
+
+VITALS = _Vitals()
+REGISTRY.register(VITALS)
+
+
+def count_reports(reports: Iterable[Report]) -> None:
+    for report in reports:
+        EFFORT.inc(spans.duration(report.effort))
+        if report.silences:
+            GAPS.labels("silence").inc(spans.duration(report.silences))
+        for detection in report.detections:
+            DETECTIONS.labels(detection.target).inc()
 
 
 def serve_metrics(port: int) -> None:

@@ -2,64 +2,208 @@
 
 import logging
 import secrets
-import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from enum import IntEnum
+from typing import NamedTuple
 
-from listenpost_proto import wire
+from listenpost_proto import spans, wire
 from listenpost_proto.base import ID_LENGTH
-from listenpost_proto.wire import Message, Part, Receipt
+from listenpost_proto.records import Clip, ClipReason, Detection, Report, Summary
+from listenpost_proto.wire import Message, Receipt
 
-from .state import State
+from .state import NoRoomError, State
 
 log = logging.getLogger(__name__)
 
+_STORED_BYTES = 50 * 10**6
+# Growing a report rewrites it, so past this size another is begun.
+_GROWN_BYTES = 16_000
+_DROPPING_S = 86400
+_UNSENT = "status IN ('waiting', 'open')"
+
+
+class Lane(IntEnum):
+    """Clips are given up from the last lane first."""
+
+    SUMMARY = 0
+    RECORD = 1
+    REQUESTED = 2
+    AUDIT = 3
+    BEST = 4
+    UNCERTAIN = 5
+
+
+class Entry(NamedTuple):
+    id: str
+    lane: int
+    size: int
+
 
 class Outbox:
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: State, now: Callable[[], float]) -> None:
+        # Rises whenever there may be more to send, which spares an idle link the queries.
+        self.additions = 0
         self._state = state
+        self._now = now
+        # The latest live report and its message, as long as the link has not taken it.
+        self._growing: tuple[str, str] | None = None
 
     def add(self, message: Message) -> None:
-        self.add_encoded(wire.kind_of(message), wire.encode(message))
+        if isinstance(message, Clip):
+            self.add_clip(message.reason, wire.encode(message))
+        else:
+            lane = Lane.SUMMARY if isinstance(message, Summary) else Lane.RECORD
+            self._insert(wire.kind_of(message), lane, wire.encode(message))
 
-    def add_encoded(self, kind: str, body: bytes) -> None:
-        self._state.execute(
-            "INSERT INTO outbox (id, kind, status, size, created, body) VALUES (?, ?, 'waiting', ?, ?, ?)",
-            *(secrets.token_hex(ID_LENGTH // 2), kind, len(body), time.time(), body),
-        )
+    def add_clip(self, reason: ClipReason, body: bytes) -> None:
+        self._insert("clip", Lane[reason.upper()], body)
 
-    def next_to_send(self, in_flight: Collection[str]) -> list[Part]:
-        """The parts of the oldest message that is not on its way; clips go last."""
-        for kind in sorted(wire.MESSAGE_KINDS, key=lambda kind: kind == "clip"):
-            for (message,) in self._state.execute(
-                "SELECT id FROM outbox WHERE status = 'waiting' AND kind = ? ORDER BY position LIMIT ?",
-                *(kind, len(in_flight) + 1),
-            ):
-                if message not in in_flight:
-                    body = self._state.value("SELECT body FROM outbox WHERE id = ?", message)
-                    return wire.split(message, kind, body)
-        return []
+    def add_piece(self, report: Report, is_due: bool) -> None:
+        """Live pieces are stored at once, but grow into one report until one is due and the link takes it."""
+        with self._state.transaction():
+            run, message = self._growing or (None, "")
+            rows = self._state.execute("SELECT size, body FROM outbox WHERE id = ?", message)
+            is_same_run = rows and run == report.run_id and rows[0][0] < _GROWN_BYTES
+            if is_same_run and (earlier := wire.decode(Report, rows[0][1])).audit_pool == report.audit_pool:
+                body = wire.encode(_grown(earlier, report))
+                sql = "UPDATE outbox SET size = ?, body = ? WHERE id = ?"
+                self._state.execute(sql, len(body), body, message)
+            else:
+                self.release_pieces()
+                message = self._insert("report", Lane.RECORD, wire.encode(report), "open")
+                self._growing = report.run_id, message
+            if is_due:
+                self.release_pieces()
+
+    def release_pieces(self) -> None:
+        self._state.execute("UPDATE outbox SET status = 'waiting' WHERE status = 'open'")
+        self.additions += 1
+
+    def first_summary(self, skipped: Collection[str]) -> Entry | None:
+        return self._first(f"lane = {Lane.SUMMARY}", "position", skipped)
+
+    def first_record(self, skipped: Collection[str], after: int = 0, largest: float = 2**62) -> Entry | None:
+        """The oldest of those added since `last_position` was `after`."""
+        where = f"lane = {Lane.RECORD} AND position > {after} AND size <= {int(min(largest, 2**62))}"
+        return self._first(where, "position", skipped)
+
+    def first_clip(self, skipped: Collection[str]) -> Entry | None:
+        """Requested clips, then the rest by their random ids: what a cap lets through is a fair sample."""
+        return self._first(f"lane > {Lane.RECORD}", f"lane != {Lane.REQUESTED}, id", skipped)
+
+    def last_position(self) -> int:
+        return int(self._state.value("SELECT max(position) FROM outbox") or 0)
+
+    def take(self, message: str) -> Message:
+        """From here on the server may have it, so it never changes again."""
+        with self._state.lock:
+            if self._growing and self._growing[1] == message:
+                self._growing = None
+            return wire.decode_message(
+                *self._state.execute("SELECT kind, body FROM outbox WHERE id = ?", message)[0]
+            )
 
     def settle(self, receipt: Receipt) -> None:
-        """Reports stay, in case the server is restored from a backup; so does whatever it rejected."""
+        """Reports and gaps stay a while, in case the server is restored from a backup; so do rejects."""
         if receipt.rejected:
             log.error("The server rejected a message: %s", receipt.rejected)
-        status = "rejected" if receipt.rejected else "stored"
-        with self._state.transaction():
-            self._state.execute(
-                "UPDATE outbox SET status = ?, rejected = ? WHERE id = ?",
-                *(status, receipt.rejected, receipt.message),
-            )
-            self._state.execute(
-                "DELETE FROM outbox WHERE id = ? AND status = 'stored' AND kind != 'report'", receipt.message
-            )
+        kind = self._state.value("SELECT kind FROM outbox WHERE id = ?", receipt.message)
+        if receipt.rejected or kind in ("report", "gap"):
+            try:
+                sql = "UPDATE outbox SET status = ?, rejected = ? WHERE id = ?"
+                status = "rejected" if receipt.rejected else "stored"
+                self._state.execute(sql, status, receipt.rejected, receipt.message)
+                return
+            except NoRoomError:
+                if receipt.rejected:
+                    raise
+        self.discard(receipt.message)
 
-    def retry_rejected(self) -> None:
-        """An upgraded server may take what an older one could not."""
-        self._state.execute("UPDATE outbox SET status = 'waiting' WHERE status = 'rejected'")
+    def discard(self, message: str) -> None:
+        self._state.execute("DELETE FROM outbox WHERE id = ?", message)
+
+    def reopen(self, resend: bool = False) -> None:
+        """At each start. An upgraded server may take what an older one rejected."""
+        sql = "UPDATE outbox SET status = 'waiting' WHERE status IN ('open', 'rejected', ?)"
+        self._state.execute(sql, "stored" if resend else None)
+        self.additions += 1
+
+    def trim(self, limit_bytes: int) -> bool:
+        """Give up clips until the rest fits, and say whether it does. Nothing else is ever given up."""
+        unsettled = "status IN ('waiting', 'open', 'rejected')"
+        self.shed_stored(self._state.total_size("outbox", "status = 'stored'") - _STORED_BYTES)
+        excess = self._state.total_size("outbox", unsettled) - limit_bytes
+        if excess > 0 and self.shed_clips(excess):
+            excess = self._state.total_size("outbox", unsettled) - limit_bytes
+        return excess <= 0
+
+    def shed_stored(self, size: int) -> int:
+        return self._state.shed("outbox", "position", size, "status = 'stored'")
+
+    def shed_clips(self, size: int) -> int:
+        """The oldest go first, except from the audit sample, which is thinned at random."""
+        where = f"status IN ('waiting', 'rejected') AND lane > {Lane.RECORD}"
+        order = f"lane DESC, CASE lane WHEN {Lane.AUDIT} THEN id END DESC, position"
+        with self._state.transaction():
+            dropped = self._state.shed("outbox", order, size, where)
+            self.count_dropped(dropped)
+        return dropped
+
+    def count_dropped(self, clips: int) -> None:
+        if clips:
+            log.warning("Gave up %d clips for lack of room. Detections are kept.", clips)
+            self._state.set_note("dropped_clips", self.dropped_clips() + clips)
+            self._state.set_note("dropped_at", self._now())
+
+    def dropped_clips(self) -> int:
+        return int(self._state.note("dropped_clips") or 0)
+
+    def is_dropping(self) -> bool:
+        return bool(self.dropped_clips() and 0 <= self._now() - self._state.note("dropped_at") < _DROPPING_S)
 
     def waiting(self) -> int:
         return int(self._state.value("SELECT count(*) FROM outbox WHERE status = 'waiting'"))
 
+    def waiting_bytes(self) -> int:
+        return self._state.total_size("outbox", _UNSENT)
+
     def oldest_age_s(self) -> float:
         created = self._state.value("SELECT min(created) FROM outbox WHERE status = 'waiting'")
-        return max(0.0, time.time() - created) if created else 0.0
+        return max(0.0, self._now() - created) if created else 0.0
+
+    def _insert(self, kind: str, lane: Lane, body: bytes, status: str = "waiting") -> str:
+        message = secrets.token_hex(ID_LENGTH // 2)
+        self._state.execute(
+            "INSERT INTO outbox (id, kind, lane, status, size, created, body) VALUES (?, ?, ?, ?, ?, ?, ?)",
+            *(message, kind, lane, status, len(body), self._now(), body),
+        )
+        self.additions += 1
+        return message
+
+    def _first(self, where: str, order: str, skipped: Collection[str]) -> Entry | None:
+        sql = (
+            f"SELECT id, lane, size FROM outbox WHERE status = 'waiting' AND {where} ORDER BY {order} LIMIT ?"
+        )
+        rows = self._state.execute(sql, len(skipped) + 1)
+        return next((Entry(*row) for row in rows if row[0] not in skipped), None)
+
+
+def _grown(earlier: Report, later: Report) -> Report:
+    detections = {(found.target, found.start): found for found in (*earlier.detections, *later.detections)}
+    restated: dict[tuple[str, float], Detection] = {}
+    for found in (*earlier.restated, *later.restated):
+        key = found.target, found.start
+        holder = detections if key in detections else restated
+        holder[key] = holder.get(key, found).joined(found)
+    fields = {
+        "first_frame": earlier.first_frame,
+        "effort": tuple(spans.union((*earlier.effort, *later.effort))),
+        "silences": tuple(spans.union((*earlier.silences, *later.silences))),
+        "histograms": {
+            target: tuple(map(sum, zip(counts, earlier.histograms[target], strict=True)))
+            for target, counts in later.histograms.items()
+        },
+        "detections": tuple(detections.values()),
+        "restated": tuple(restated.values()),
+    }
+    return later.model_copy(update=fields)

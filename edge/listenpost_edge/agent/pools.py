@@ -8,8 +8,10 @@ early but the morning cannot spend the evening's share. The audit sample leaves 
 import math
 from bisect import bisect_right
 from dataclasses import dataclass
+from datetime import date, datetime, tzinfo
 
 from listenpost_proto import wire
+from listenpost_proto.base import derive_id
 from listenpost_proto.records import Clip
 from listenpost_proto.settings import DeviceSettings
 
@@ -18,7 +20,6 @@ from .outbox import Outbox
 from .state import State
 
 DAY_S = 86400
-_FIRST_SHARE = 0.25
 # A day's last recordings arrive after midnight.
 _LATE_ARRIVALS_S = 3 * 3600
 _IN_SLOT = "pool = ? AND target = ? AND reason = ? AND stratum = ?"
@@ -32,8 +33,18 @@ class Pool:
     covered: float
 
 
+def day_pool(
+    device: str, recorder: str | None, detector: str, day: date, zone: tzinfo, reached: float
+) -> Pool:
+    midnight = datetime(day.year, day.month, day.day, tzinfo=zone).timestamp()
+    pool = derive_id("pool", device, recorder or "", day.isoformat(), detector)
+    return Pool(pool, midnight + DAY_S, min(1.0, max(0.0, reached - midnight) / DAY_S))
+
+
 class Pools:
     def __init__(self, state: State, outbox: Outbox) -> None:
+        # Whether there may be more to send than at the last `send_due`.
+        self.has_news = True
         self._state = state
         self._outbox = outbox
 
@@ -50,6 +61,7 @@ class Pools:
         )
 
     def note_recording(self, pool: Pool, now: float) -> None:
+        self.has_news = True
         self._state.execute(
             """INSERT INTO pools (id, ends, covered, added) VALUES (?, ?, ?, ?)
             ON CONFLICT DO UPDATE SET covered = max(covered, excluded.covered), added = excluded.added""",
@@ -71,17 +83,33 @@ class Pools:
 
     def send_due(self, settings: DeviceSettings, now: float) -> None:
         """Call when no recording is waiting, so that all that are at hand have competed."""
-        sql = "SELECT id, ends, covered, added, closed FROM pools WHERE NOT closed OR id IN (%s)"
+        self.has_news = False
+        sql = "SELECT id, ends, covered, added, closed FROM pools WHERE closed = 0 OR id IN (%s)"
         for pool, ends, covered, added, closed in self._state.execute(
             sql % "SELECT pool FROM candidates WHERE NOT sent"
         ):
             # A recorder whose clock is in the future would otherwise keep its day open for years.
-            is_over = now > ends + _LATE_ARRIVALS_S or now > added + DAY_S
-            closing = closed or (is_over and now >= added + settings.day_closes_after_s)
+            # The device's own clock may have been put back since.
+            rested_s = abs(now - added)
+            is_over = now > ends + _LATE_ARRIVALS_S or rested_s > DAY_S
+            closing = closed or (is_over and rested_s >= settings.day_closes_after_s)
             with self._state.transaction():
-                self._send(pool, 1.0 if closing else max(_FIRST_SHARE, covered), closing, settings)
+                self._send(pool, 1.0 if closing else covered, closing, settings)
                 if closing and not closed:
                     self._state.execute("UPDATE pools SET closed = 1 WHERE id = ?", pool)
+
+    def abandon(self, pool: str) -> int:
+        """Give up its clips. The whole audit sample goes, since one with holes in time would mislead."""
+        with self._state.transaction():
+            self._state.execute("UPDATE pools SET closed = 1 WHERE id = ?", pool)
+            sql = "DELETE FROM candidates WHERE pool = ? AND NOT sent RETURNING rowid"
+            dropped = len(self._state.execute(sql, pool))
+            self._outbox.count_dropped(dropped)
+        return dropped
+
+    def shed(self, size: int) -> int:
+        pool = self._state.value("SELECT pool FROM candidates WHERE NOT sent LIMIT 1")
+        return self.abandon(pool) if pool else 0
 
     def _send(self, pool: str, share: float, with_audit: bool, settings: DeviceSettings) -> None:
         sql = "SELECT DISTINCT target, reason, stratum FROM candidates WHERE pool = ? AND NOT sent"
@@ -93,8 +121,9 @@ class Pools:
                 f"SELECT rowid, body FROM candidates WHERE {_IN_SLOT} AND NOT sent ORDER BY rank LIMIT ?",
                 *(*_key(pool, slot), places),
             ):
-                self._outbox.add_encoded("clip", body)
+                # In this order, a full disk needs no new room for the move.
                 self._state.execute("UPDATE candidates SET sent = 1, body = NULL WHERE rowid = ?", row)
+                self._outbox.add_clip(slot.reason, body)
         if with_audit:
             self._state.execute("DELETE FROM candidates WHERE pool = ? AND NOT sent", pool)
 

@@ -1,139 +1,141 @@
 """From a run's scores to what the server hears of it: a report, and clips for the day's pool."""
 
-import time
+import math
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
-import numpy as np
-
-from listenpost_proto.base import derive_id
-from listenpost_proto.records import Clip, ClipReason, Recording, Report
+from listenpost_proto.base import microseconds
+from listenpost_proto.card import Card
+from listenpost_proto.records import Detection, Recording, Report
 from listenpost_proto.spans import Span
 
-from ..pipeline.clips import Source, cut_clip
 from ..pipeline.detections import frame_span, merge_frames, score_histograms
 from ..pipeline.detector import Scores
-from . import metrics
-from .choice import Slot, detection_peaks, rank_frames
+from .cutting import Clips, Cutter, Heard
 from .kept_clips import KeptClips
 from .outbox import Outbox
 from .pools import Pool, Pools
 from .updates import Running
 
-# Bounds the memory and time that a recording full of detections can take; the highest are kept.
-_KEPT_PER_REPORT = 200
-
 
 @dataclass(frozen=True)
-class Heard:
-    """Frames of one channel of a recording, from `first_frame` on, with their audio still at hand."""
-
+class Run:
     recording: Recording
     channel: int
-    scores: Scores
-    effort: list[Span]
-    source: Source
-    first_frame: int = 0
+    running: Running
+    pool: Pool
 
 
 @dataclass(frozen=True)
 class Findings:
+    run: Run
     report: Report
-    pool: Pool
-    candidates: list[tuple[Slot, float, Clip]] = field(default_factory=list)
-    to_keep: list[Clip] = field(default_factory=list)
+    clips: Clips = field(default_factory=Clips)
+    # Live pieces only: whether the report leaves now, or waits to grow.
+    is_due: bool | None = None
 
 
 class Reporter:
-    """Cutting clips is slow, so `prepare` runs before the transaction in which `store` does."""
+    """Cutting clips is slow, so `add_clips` runs before the transaction in which `store` does."""
 
-    def __init__(self, outbox: Outbox, pools: Pools, kept: KeptClips) -> None:
+    def __init__(
+        self,
+        outbox: Outbox,
+        pools: Pools,
+        kept: KeptClips,
+        now: Callable[[], float],
+        pulse: Callable[[], None],
+    ) -> None:
         self._outbox = outbox
         self._pools = pools
         self._kept = kept
+        self._now = now
+        self._pulse = pulse
 
-    def prepare(self, heard: Heard, pool: Pool, running: Running) -> Findings:
-        card = running.detector.card
-        report = Report(
-            recording=heard.recording,
-            channel=heard.channel,
-            detector=running.detector.id,
+    def report(
+        self,
+        run: Run,
+        scores: Scores,
+        effort: Iterable[Span],
+        first_frame: int = 0,
+        earlier: Iterable[Detection] = (),
+    ) -> Report:
+        """A detection that carries on from one of the `earlier` restates that one, and is not a new one."""
+        card = run.running.detector.card
+        # Only a whole file's one frame of padding is cut back; frames across a join really do reach on.
+        end = run.recording.duration_s if run.recording.duration_s < card.front_end.frame_s else math.inf
+        start, hop_later = frame_span(first_frame, card)[0], frame_span(first_frame + 1, card)[0]
+        unfinished = {found.target: found for found in earlier if microseconds(found.end - hop_later) >= -1}
+        detections, restated = [], []
+        for found in merge_frames(scores, card, end, first_frame):
+            if found.start == start and found.target in unfinished:
+                restated.append(unfinished[found.target].joined(found))
+            else:
+                detections.append(found)
+        return Report(
+            recording=run.recording,
+            channel=run.channel,
+            detector=run.running.detector.id,
             # Its day's sample has been drawn without it.
-            audit_pool=None if self._pools.is_closed(pool) else pool.id,
-            first_frame=heard.first_frame,
-            effort=tuple(heard.effort),
-            histograms=score_histograms(heard.scores, card),
-            detections=tuple(merge_frames(heard.scores, card, heard.recording.duration_s, heard.first_frame)),
+            audit_pool=None if self._pools.is_closed(run.pool) else run.pool.id,
+            first_frame=first_frame,
+            effort=tuple(effort),
+            histograms=score_histograms(scores, card),
+            detections=tuple(detections),
+            restated=tuple(restated),
         )
-        cutter = _Cutter(heard, report, running)
-        to_keep = cutter.detection_clips()
-        findings = Findings(_mark_withheld(report, to_keep), pool, to_keep=to_keep)
-        random = np.random.default_rng(int(derive_id(pool.id, report.id), 16))
-        for column, target in enumerate(card.targets):
-            for ranking in rank_frames(heard.scores[:, column], target, random):
-                if ranking.slot.reason != "audit" or report.audit_pool:
-                    count = self._pools.winners(pool, ranking, running.settings)
-                    findings.candidates.extend(
-                        (ranking.slot, rank, cutter.clip(frame, column, ranking.slot.reason))
-                        for frame, rank in zip(ranking.frames[:count].tolist(), ranking.ranks, strict=False)
-                    )
-        return findings
 
-    def store(self, findings: Findings, running: Running) -> None:
-        self._outbox.add(findings.report)
-        self._pools.note_recording(findings.pool, time.time())
-        for slot, rank, clip in findings.candidates:
-            self._pools.add(findings.pool, slot, rank, clip, running.settings)
-        if findings.to_keep:
-            self._kept.keep(findings.to_keep, running.settings.kept_clips_mb)
-        metrics.count_report(findings.report)
+    def add_clips(
+        self, run: Run, report: Report, heard: Heard, earlier: Iterable[Detection] = ()
+    ) -> Findings:
+        """Detections whose clips hold speech are marked, those of `earlier` reports by restating them."""
+        clips = Cutter(heard, report, run.running, self._pulse).cut(self._pools, run.pool)
+        if clips.withheld:
+            new = {report.detection_id(found.target, found.start): found for found in report.detections}
+            older = {report.detection_id(one.target, one.start): one for one in (*earlier, *report.restated)}
+            restated = {report.detection_id(found.target, found.start): found for found in report.restated}
+            for key in clips.withheld:
+                holder, found = (new, new[key]) if key in new else (restated, older[key])
+                holder[key] = found.model_copy(update={"withheld": True})
+            fields = {"detections": tuple(new.values()), "restated": tuple(restated.values())}
+            report = report.model_copy(update=fields)
+        return Findings(run, report, clips)
+
+    def store(self, findings: Findings, with_clips: bool) -> None:
+        pool, settings, clips = findings.run.pool, findings.run.running.settings, findings.clips
+        if findings.is_due is None:
+            self._outbox.add(findings.report)
+        else:
+            self._outbox.add_piece(findings.report, findings.is_due)
+        self._pools.note_recording(pool, self._now())
+        if not with_clips:
+            self._outbox.count_dropped(len(clips.candidates))
+            if any(slot.reason == "audit" for slot, _, _ in clips.candidates):
+                self._pools.abandon(pool.id)
+            return
+        is_closed = self._pools.is_closed(pool)
+        for slot, rank, clip in clips.candidates:
+            if not (is_closed and slot.reason == "audit"):
+                self._pools.add(pool, slot, rank, clip, settings)
+        if clips.to_keep:
+            self._kept.keep(clips.to_keep, settings.kept_clips_mb)
 
 
-def _mark_withheld(report: Report, clips: list[Clip]) -> Report:
-    withheld = {clip.detection for clip in clips if clip.audio is None}
-    detections = tuple(
-        found.model_copy(update={"withheld": report.detection_id(found.target, found.start) in withheld})
-        for found in report.detections
-    )
-    return report.model_copy(update={"detections": detections})
+def frames_starting_within(duration_s: float, card: Card) -> int:
+    return math.ceil(duration_s / card.front_end.hop_s - 1e-6)
 
 
-class _Cutter:
-    def __init__(self, heard: Heard, report: Report, running: Running) -> None:
-        self._heard = heard
-        self._report = report
-        self._card = running.detector.card
-        self._speech = running.speech
-        self._detections = {
-            (int(frame), column): report.detection_id(target.name, detection.start)
-            for column, target in enumerate(self._card.targets)
-            for frame, detection in zip(
-                detection_peaks(heard.scores[:, column], target),
-                [detection for detection in report.detections if detection.target == target.name],
-                strict=True,
-            )
-        }
-
-    def detection_clips(self) -> list[Clip]:
-        highest = sorted(self._detections, key=lambda peak: -self._heard.scores[peak])[:_KEPT_PER_REPORT]
-        return [self.clip(frame, column, "requested") for frame, column in highest]
-
-    def clip(self, frame: int, column: int, reason: ClipReason) -> Clip:
-        heard = self._heard
-        start, end = frame_span(heard.first_frame + frame, self._card)
-        cut = cut_clip(heard.source, heard.channel, (start, end), self._card.front_end)
-        is_private = self._speech and self._speech.holds_speech(heard.source, heard.channel, cut.span)
-        return Clip(
-            recording=heard.recording,
-            channel=heard.channel,
-            detector=self._report.detector,
-            audit_pool=self._report.audit_pool,
-            reason=reason,
-            target=self._card.targets[column].name,
-            score=heard.scores[frame, column],
-            frame=(start, min(end, cut.span[1])),
-            span=cut.span,
-            front_end=self._card.front_end,
-            detection=self._detections.get((frame, column)),
-            gain=cut.gain,
-            audio=None if is_private else cut.flac,
-        )
+def continuing(
+    report: Report, last: Sequence[Detection], later: Report, first: Sequence[Detection]
+) -> Report:
+    """Tell the server which `first` detections of the next recording only carry on this one's `last`."""
+    ends = {found.target: found for found in sorted(last, key=lambda found: found.start)}
+    starts = {found.target: found.start for found in sorted(first, key=lambda found: -found.start)}
+    continued = {
+        target: later.detection_id(target, start)
+        for target, start in starts.items()
+        if target in ends and microseconds(ends[target].end - report.recording.duration_s - start) > 100
+    }
+    stated = {(found.target, found.start) for found in (*report.detections, *report.restated)}
+    unstated = [ends[target] for target in continued if (target, ends[target].start) not in stated]
+    return report.model_copy(update={"continued": continued, "restated": (*report.restated, *unstated)})

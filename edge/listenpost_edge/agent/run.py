@@ -1,95 +1,146 @@
-"""Putting the agent together: one thread listens, another keeps the link."""
+"""Putting the agent together: one thread listens, one keeps the link, and one watches both."""
 
+import errno
 import logging
+import sqlite3
 import threading
-import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from importlib.metadata import version
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from datetime import UTC, tzinfo
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 from threadpoolctl import threadpool_limits
 
-from listenpost_proto.card import CARD_VERSION, FRONT_ENDS
 from listenpost_proto.errors import ListenpostError
-from listenpost_proto.heartbeat import Heartbeat
+from listenpost_proto.records import Problem
 
+from ..recorders.deployments import FieldNotes
 from . import metrics
+from .clock import this_host
 from .enrolment import Identity, load_identity
 from .folder import FolderListener
-from .kept_clips import KeptClips
+from .health.check import LOCK_FILE
+from .health.status import STATUS_NOTE, Listener, Status, Vitals, keep_watch
+from .health.watchdog import Pulse, Stopping, notify
 from .link import Link
-from .outbox import Outbox
-from .pools import Pools
-from .reporting import Reporter
-from .state import State
-from .updates import Updater
+from .live.listener import LiveListener
+from .live.microphone import Microphone
+from .parts import Parts
+from .schedule import Schedule
+from .state import STATE_FILE, NoRoomError, is_damage
 from .watch import Watcher
 
 log = logging.getLogger(__name__)
 
-_SHORTEST_REST_S = 0.5
-# Looking through a large folder takes time, and should take no more than this share of it.
-_POLLING_SHARE = 0.02
+_RETRY_S = 2
+_DAMAGED_FILE = "damaged.db"
 
 
-def run_agent(data: Path, watch: Path, *, settle_s: float, metrics_port: int, stop: threading.Event) -> None:
+@dataclass(frozen=True)
+class Options:
+    """What is particular to one device. All else comes with the release."""
+
+    listener: Callable[[Parts], Listener]
+    metrics_port: int
+    windows: Schedule = field(default_factory=Schedule)
+    cap_mb: float | None = None
+    resend: bool = False
+
+
+def watching(
+    folder: Path, settle_s: float, notes: FieldNotes, channel: int | None
+) -> Callable[[Parts], Listener]:
+    return lambda parts: FolderListener(
+        parts, Watcher(folder, settle_s, parts.clock.steady, parts.pulse.beat), notes, channel
+    )
+
+
+def listening_live(
+    name: str, channel: int, rate: int | None, schedule: Schedule, zone: tzinfo | None, notes: FieldNotes
+) -> Callable[[Parts], Listener]:
+    return lambda parts: LiveListener(
+        parts, Microphone(name, channel, rate, parts.clock.steady), schedule, zone or UTC, notes
+    )
+
+
+def run_agent(data: Path, options: Options, stop: threading.Event) -> None:
     identity = load_identity(data)
     try:
-        with FileLock(data / "agent.lock", timeout=0), threadpool_limits(1):
-            agent = Agent(identity, data, Watcher(watch, settle_s))
-            metrics.serve_metrics(metrics_port)
-            agent.run(stop)
+        # Not at once, since `edge check` holds the lock for an instant.
+        with FileLock(data / LOCK_FILE, timeout=1), threadpool_limits(1), suppress(Stopping):
+            metrics.serve_metrics(options.metrics_port)
+            _run_through_faults(identity, data, options, stop)
     except Timeout:
         raise ListenpostError(f"Another agent is already running on {data}.") from None
+    except PermissionError as error:
+        raise ListenpostError(f"Cannot write in {data}: {error.strerror}") from None
 
 
-class Agent:
-    def __init__(self, identity: Identity, data: Path, watcher: Watcher) -> None:
-        self._state = State(data)
-        self._outbox = Outbox(self._state)
-        self._pools = Pools(self._state, self._outbox)
-        self._updater = Updater(identity, self._state, data / "releases")
-        kept = KeptClips(self._state, self._outbox)
-        reporter = Reporter(self._outbox, self._pools, kept)
-        self._listener = FolderListener(watcher, identity.device, self._state, self._outbox, reporter)
-        self._link = Link(identity, self._outbox, self._updater, kept, self._heartbeat)
-        metrics.BACKLOG.set_function(lambda: self._listener.backlog)
-        metrics.OUTBOX.set_function(self._outbox.waiting)
-        metrics.OUTBOX_AGE.set_function(self._outbox.oldest_age_s)
-        if not watcher.folder.is_dir():
-            log.warning("%s is not there yet. Waiting for it to appear.", watcher.folder)
-        if not self._updater.running:
-            log.info("No detector yet. Recordings wait until the server releases one.")
+def _run_through_faults(identity: Identity, data: Path, options: Options, stop: threading.Event) -> None:
+    """Neither a disk with no room to start on nor a damaged file is a reason to sit out the season."""
+    problem = None
+    while not stop.is_set():
+        try:
+            parts = Parts(identity, data, this_host(), Pulse(threading.Event()), options.cap_mb)
+            with closing(parts.state):
+                if problem:
+                    parts.outbox.add(problem)
+                    problem = None
+                _run(parts, options, stop)
+        except OSError as error:
+            if not isinstance(error, NoRoomError) and error.errno != errno.ENOSPC:
+                raise
+            log.error("Cannot use %s: %s. Trying again.", data, error)
+            notify("READY=1\nWATCHDOG=1\nSTATUS=Waiting for room on the disk")
+            stop.wait(_RETRY_S)
+        except sqlite3.DatabaseError as error:
+            if not is_damage(error):
+                raise
+            (data / STATE_FILE).replace(data / _DAMAGED_FILE)
+            (data / f"{STATE_FILE}-journal").unlink(missing_ok=True)
+            cause = f"it was damaged, and is set aside as {_DAMAGED_FILE} with whatever was not yet sent"
+            log.error("Starting afresh without %s: %s", STATE_FILE, cause)
+            problem = Problem(name="The device's outbox", cause=cause)
 
-    def run(self, stop: threading.Event) -> None:
-        """If either thread fails, both end, so that a service manager starts the agent afresh."""
-        with ThreadPoolExecutor(1, "link") as executor:
-            link = executor.submit(self._link.run, stop)
-            link.add_done_callback(lambda _: stop.set())
-            try:
-                while not stop.is_set():
-                    stop.wait(self._listen())
-            finally:
-                stop.set()
-            link.result()
 
-    def _listen(self) -> float:
-        """Do one piece of work, and say how long to rest."""
-        began = time.monotonic()
-        if running := self._updater.running:
-            if self._listener.step(running):
-                return 0
-            if not self._listener.backlog:
-                self._pools.send_due(running.settings, time.time())
-        return max(_SHORTEST_REST_S, (time.monotonic() - began) / _POLLING_SHARE)
+def _run(parts: Parts, options: Options, stop: threading.Event) -> None:
+    """If any thread fails, all end, so that a service manager starts the agent afresh."""
+    ending = parts.pulse.stop
+    parts.disk.write(lambda _: parts.outbox.reopen(options.resend))
+    parts.disk.write(lambda _: parts.state.set_note(STATUS_NOTE, None))
+    listener = options.listener(parts)
+    vitals = Vitals(parts, listener)
+    link = Link(parts, vitals.heartbeat, options.windows, Pulse(ending))
+    if not parts.updater.running:
+        log.info("No detector yet. Listening starts when the server releases one.")
 
-    def _heartbeat(self) -> Heartbeat:
-        return Heartbeat(
-            agent_version=version("listenpost"),
-            card_version=CARD_VERSION,
-            front_ends=FRONT_ENDS,
-            release=self._updater.sequence,
-            refusal=self._updater.refusal,
-            outbox_messages=self._outbox.waiting(),
-        )
+    def status() -> Status:
+        return Status(heartbeat=vitals.heartbeat(), link_fault=link.fault, is_connected=link.is_connected)
+
+    def listen() -> None:
+        with closing(listener):
+            while True:
+                parts.pulse.rest(listener.step())
+
+    def until_ending(work: Callable[[], None]) -> None:
+        try:
+            with suppress(Stopping):
+                work()
+        finally:
+            ending.set()
+
+    metrics.VITALS.heartbeat = vitals.heartbeat
+    works = listen, link.run, lambda: keep_watch(parts, status, link.pulse, Pulse(ending))
+    with ThreadPoolExecutor(len(works)) as executor:
+        threads = [executor.submit(until_ending, work) for work in works]
+        try:
+            while not ending.is_set() and not stop.wait(0.5):
+                pass
+        finally:
+            ending.set()
+    metrics.VITALS.heartbeat = None
+    for thread in threads:
+        thread.result()

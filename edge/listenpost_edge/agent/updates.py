@@ -3,7 +3,8 @@
 import logging
 import os
 import time
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from listenpost_proto import wire
@@ -53,8 +54,22 @@ class Updater:
             self.offer(wire.decode(SignedRelease, stored))
 
     @property
+    def settings(self) -> DeviceSettings:
+        return self.running.settings if self.running else DeviceSettings()
+
+    @property
     def sequence(self) -> int:
         return self.running.manifest.sequence if self.running else 0
+
+    def running_with(self, detector: str) -> Running | None:
+        """The release as it runs now, but with the detector of that id, if its file is still here."""
+        if self.running is None or self.running.detector.id == detector:
+            return self.running
+        for path in self._folder.glob(f"{detector}*"):
+            with suppress(ListenpostError):
+                if (earlier := Detector.load(path)).id == detector:
+                    return replace(self.running, detector=earlier)
+        return None
 
     def offer(self, release: SignedRelease) -> None:
         if self._refused and self._refused[0] == release and time.monotonic() < self._refused[1]:
@@ -111,9 +126,11 @@ class Updater:
         except ListenpostError as error:
             self._refuse(release, error)
             return
-        with self._state.transaction():
-            self._state.set_note("release", wire.encode(release))
-            self._state.set_note("sequence", manifest.sequence)
+        # Starting again with the release that ran before must need no room on the disk.
+        if self._state.note("release") != wire.encode(release):
+            with self._state.transaction():
+                self._state.set_note("release", wire.encode(release))
+                self._state.set_note("sequence", manifest.sequence)
         previous, self.running, self.refusal = self.running, running, None
         metrics.RELEASE.set(manifest.sequence)
         log.info("Running release %d, detector %s", manifest.sequence, running.detector.id)

@@ -6,51 +6,61 @@ It polls, because change notices do not reach across mounts that come and go.
 import hashlib
 import os
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from ..recorders.find import find_recordings
 
 _SAMPLE_BYTES = 4096
-_Stamp = tuple[int, int, int, int]
 
 
 class Watcher:
-    def __init__(self, folder: Path, settle_s: float) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        settle_s: float,
+        steady: Callable[[], float] = time.monotonic,
+        pulse: Callable[[], None] = lambda: None,
+    ) -> None:
         self.folder = folder
         self.unsettled = 0
         self._settle_s = settle_s
+        self._steady = steady
+        self._pulse = pulse
         # Each file's last stamp, and since when it has had it; None once it has been handed out.
-        self._files: dict[Path, tuple[_Stamp, float | None]] = {}
+        # Names as plain strings take a fraction of the memory of paths.
+        self._files: dict[str, tuple[int, float | None]] = {}
 
-    def poll(self) -> list[Path]:
+    @property
+    def is_there(self) -> bool:
+        return os.path.isdir(self.folder)  # noqa: PTH112 (Path.is_dir raises on a card that has failed)
+
+    def poll(self) -> list[str]:
         """The files that have settled since the last call."""
-        now = time.monotonic()
         files, settled = {}, []
-        for path in find_recordings([self.folder]) if self.folder.is_dir() else ():
-            try:
-                stamp = _stamp(path.stat())
-            except OSError:
+        for path in find_recordings([self.folder]) if self.is_there else ():
+            self._pulse()
+            name, stamp, now = str(path), _stamp(path), self._steady()
+            last, since = self._files.pop(name, (None, now))
+            if stamp is None:
                 continue
-            last, since = self._files.get(path, (None, now))
             if stamp != last:
                 since = now
             elif since is not None and now - since >= self._settle_s:
-                settled.append(path)
+                settled.append(name)
                 since = None
-            files[path] = stamp, since
+            files[name] = stamp, since
         self._files = files
         self.unsettled = sum(since is not None for _, since in files.values())
         return settled
 
     def is_unchanged(self, path: Path) -> bool:
-        try:
-            return path in self._files and self._files[path][0] == _stamp(path.stat())
-        except OSError:
-            return False
+        known = self._files.get(str(path))
+        return known is not None and known[0] == _stamp(path)
 
     def forget(self, path: Path) -> None:
         """Have the file handed out again."""
-        self._files.pop(path, None)
+        self._files.pop(str(path), None)
 
 
 def file_signature(path: Path) -> str:
@@ -58,7 +68,10 @@ def file_signature(path: Path) -> str:
 
     Two recorders on one schedule give the same name, size and time, so some content counts too.
     """
-    with path.open("rb") as file:
+    # Opening a named pipe would otherwise wait for ever.
+    with open(
+        path, "rb", opener=lambda name, flags: os.open(name, flags | getattr(os, "O_NONBLOCK", 0))
+    ) as file:
         status = os.fstat(file.fileno())
         digest = hashlib.sha256(os.fsencode(f"{path.name} {status.st_size} {status.st_mtime_ns}"))
         for offset in (0, status.st_size // 2, max(0, status.st_size - _SAMPLE_BYTES)):
@@ -67,5 +80,9 @@ def file_signature(path: Path) -> str:
     return digest.hexdigest()[:32]
 
 
-def _stamp(status: os.stat_result) -> _Stamp:
-    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+def _stamp(path: Path) -> int | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return hash((status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino))

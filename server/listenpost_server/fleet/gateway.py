@@ -88,6 +88,8 @@ class Gateway:
             if heartbeat:
                 device.last_seen, device.heartbeat_json = now(), heartbeat.model_dump(mode="json")
             reply = device.heartbeat and reply_to(session, device, device.heartbeat)
+        if reply and heartbeat and heartbeat.sent is not None:
+            reply = reply.model_copy(update={"times": (heartbeat.sent, now().timestamp())})
         if reply:
             self._send(device_id, "reply", reply)
 

@@ -9,16 +9,18 @@ from sqlalchemy.orm import Session
 
 from listenpost_proto import wire
 from listenpost_proto.base import derive_id
-from listenpost_proto.records import Clip, ClipGone, Problem, Report
+from listenpost_proto.records import Clip, ClipGone, Gap, Problem, Recording, Report, Summary
 from listenpost_proto.wire import MalformedError, Message, Part, Receipt
 
 from .. import metrics
 from ..database.base import insert_new, now
+from ..results.gaps import store_gap
+from ..results.recordings import store_recording
 from ..results.reports import store_clip, store_report
 from ..results.tables import DetectionRow, Run
 from ..review.tasks import add_task
 from ..study import Study
-from .tables import PartRow, ProblemRow
+from .tables import Device, PartRow, ProblemRow
 
 log = logging.getLogger(__name__)
 
@@ -80,6 +82,14 @@ def _store(study: Study, session: Session, device: str, message: Message) -> boo
             return session.scalar(asked.values(clip_request="gone").returning(DetectionRow.id)) is not None
         case Problem():
             return _store_problem(session, device, message)
+        case Gap():
+            return store_gap(session, device, message)
+        case Summary():
+            session.get_one(Device, device).summary_json = message.model_dump(mode="json")
+            return True
+        case Recording():
+            store_recording(session, message)
+            return True
 
 
 def _store_problem(session: Session, device: str, problem: Problem) -> bool:

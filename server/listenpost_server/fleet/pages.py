@@ -7,9 +7,11 @@ from pydantic import ValidationError
 from sqlalchemy import select
 
 from listenpost_proto.errors import ListenpostError, explain
+from listenpost_proto.heartbeat import troubles
 from listenpost_proto.joining import JOIN_PATH, JoinRequest, Welcome
 from listenpost_proto.settings import DeviceSettings
 
+from ..results.gaps import gap_seconds
 from ..study import Study
 from ..web.common import Lead, NameField, TheStudy, go_to, render
 from .enrolment import admit_device, invite_device
@@ -58,6 +60,8 @@ def _devices(request: Request, study: Study, join_string: str | None = None) -> 
             too_old={
                 one.id for one in devices if card and one.heartbeat and not can_run(one.heartbeat, card)
             },
+            troubles=troubles,
+            gaps=gap_seconds(session),
             release=release,
             settings=DeviceSettings.model_validate(release.settings).model_dump(mode="json")
             if release

@@ -4,6 +4,7 @@ from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from listenpost_proto.heartbeat import Heartbeat
+from listenpost_proto.records import Summary, Tally
 
 from ..database.base import Base, Created, Json, Key, Number
 from ..people.tables import Person
@@ -21,12 +22,18 @@ class Device(Base):
     created: Mapped[Created]
     last_seen: Mapped[datetime | None]
     heartbeat_json: Mapped[Json | None]
+    summary_json: Mapped[Json | None]
     # Set to have a reply sent without waiting for the next heartbeat.
     has_news: Mapped[bool] = mapped_column(default=False)
 
     @property
     def heartbeat(self) -> Heartbeat | None:
         return Heartbeat.model_validate(self.heartbeat_json) if self.heartbeat_json else None
+
+    @property
+    def held_back(self) -> tuple[Tally, ...]:
+        """Detections that the device has counted, and will list when its monthly cap allows."""
+        return Summary.model_validate(self.summary_json).tallies if self.summary_json else ()
 
 
 class ProblemRow(Base):

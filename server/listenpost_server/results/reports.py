@@ -11,6 +11,8 @@ from listenpost_proto.wire import MalformedError
 
 from ..database.base import insert_new
 from ..storage import Storage
+from .detections import store_detections, whole_detection
+from .gaps import store_silences
 from .recordings import store_recording
 from .tables import ClipRow, DetectionRow, Effort, ReportRow, Run
 
@@ -19,8 +21,6 @@ _MAX_CLIP_SAMPLES = 50_000_000
 
 
 def store_report(session: Session, device: str, report: Report) -> bool:
-    if len({(found.target, found.start) for found in report.detections}) < len(report.detections):
-        raise MalformedError("the report holds the same detection twice")
     recording = store_recording(session, report.recording)
     place = {"recording_id": recording.id, "channel": report.channel}
     run = {"id": report.run_id, "detector_id": report.detector, "device_id": device}
@@ -29,22 +29,22 @@ def store_report(session: Session, device: str, report: Report) -> bool:
             update(Run).filter_by(**place).where(Run.id != report.run_id).values(is_current=False)
         )
     fields = report.model_dump(include={"audit_pool", "histograms"})
-    if not insert_new(session, ReportRow, id=report.id, run_id=report.run_id, **fields):
-        return False
-    effort = [{"start": start, "end": end} for start, end in report.effort]
-    detections = [
-        {"id": report.detection_id(found.target, found.start), **dict(found)} for found in report.detections
-    ]
-    for table, rows in ((Effort, effort), (DetectionRow, detections)):
-        if rows:
-            session.execute(insert(table).values(run_id=report.run_id), rows)
-    return True
+    is_new = insert_new(session, ReportRow, id=report.id, run_id=report.run_id, **fields)
+    if is_new and report.effort:
+        effort = [{"start": start, "end": end} for start, end in report.effort]
+        session.execute(insert(Effort).values(run_id=report.run_id), effort)
+    store_silences(session, device, report, recording)
+    # A join is reported again when a whole copy replaces the recording after it.
+    if is_new or report.continued:
+        store_detections(session, report)
+    return is_new
 
 
 def store_clip(session: Session, storage: Storage, clip: Clip) -> ClipRow | None:
     """The clip's row, if it is new."""
-    if clip.detection:
-        session.execute(update(DetectionRow).filter_by(id=clip.detection).values(clip_request=None))
+    detection = clip.detection and whole_detection(session, clip.detection)[0]
+    if detection:
+        session.execute(update(DetectionRow).filter_by(id=detection).values(clip_request=None))
     if session.scalar(select(ClipRow.id).filter_by(id=clip.id)):
         return None
     if clip.audio is not None:
@@ -58,7 +58,7 @@ def store_clip(session: Session, storage: Storage, clip: Clip) -> ClipRow | None
         id=clip.id,
         recording_id=store_recording(session, clip.recording).id,
         detector_id=clip.detector,
-        detection_id=clip.detection,
+        detection_id=detection,
         start=clip.span[0],
         end=clip.span[1],
         frame_start=clip.frame[0],

@@ -81,7 +81,32 @@ class Effort(Base):
     end: Mapped[float]
 
 
+class GapRow(Base):
+    """Time in which a live device did not listen. One long gap arrives as several that touch."""
+
+    __tablename__ = "gaps"
+
+    id: Mapped[Key]
+    device_id: Mapped[str] = mapped_column(ForeignKey(Device.id), index=True)
+    start: Mapped[datetime]
+    duration_s: Mapped[float]
+    cause: Mapped[str]
+
+
+class Continuation(Base):
+    """A detection at the start of a recording that is only the rest of one in the recording before."""
+
+    __tablename__ = "continuations"
+
+    id: Mapped[Key]
+    of_id: Mapped[str]
+    # The length of the earlier recording.
+    offset_s: Mapped[float]
+
+
 class DetectionRow(Base):
+    """One that runs on across a join ends after its recording does."""
+
     __tablename__ = "detections"
     __table_args__ = (Index(None, "target", "score"),)
 

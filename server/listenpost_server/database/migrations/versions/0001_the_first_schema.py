@@ -24,6 +24,13 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_campaigns")),
     )
     op.create_table(
+        "continuations",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("of_id", sa.String(), nullable=False),
+        sa.Column("offset_s", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_continuations")),
+    )
+    op.create_table(
         "devices",
         sa.Column("id", sa.String(), nullable=False),
         sa.Column("name", sa.String(), nullable=False),
@@ -32,6 +39,7 @@ def upgrade() -> None:
         sa.Column("created", sa.DateTime(), nullable=False),
         sa.Column("last_seen", sa.DateTime(), nullable=True),
         sa.Column("heartbeat_json", sa.JSON(), nullable=True),
+        sa.Column("summary_json", sa.JSON(), nullable=True),
         sa.Column("has_news", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_devices")),
         sa.UniqueConstraint("code_hash", name=op.f("uq_devices_code_hash")),
@@ -68,6 +76,19 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("number", name=op.f("pk_detectors")),
         sa.UniqueConstraint("id", name=op.f("uq_detectors_id")),
     )
+    op.create_table(
+        "gaps",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("device_id", sa.String(), nullable=False),
+        sa.Column("start", sa.DateTime(), nullable=False),
+        sa.Column("duration_s", sa.Double(), nullable=False),
+        sa.Column("cause", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(["device_id"], ["devices.id"], name=op.f("fk_gaps_device_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_gaps")),
+    )
+    with op.batch_alter_table("gaps", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_gaps_device_id"), ["device_id"], unique=False)
+
     op.create_table(
         "jobs",
         sa.Column("id", sa.Integer(), nullable=False),

@@ -1,0 +1,1 @@
+"""How a device is doing: its microphone, its heartbeat, the watchdog and `edge check`."""

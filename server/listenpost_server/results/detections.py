@@ -1,0 +1,66 @@
+"""Storing detections, so that one call is one row however many reports speak of it, in whatever order."""
+
+from sqlalchemy import insert, select, update
+from sqlalchemy.orm import Session
+
+from listenpost_proto.records import Detection, Report
+from listenpost_proto.wire import MalformedError
+
+from ..database.base import insert_new
+from .tables import ClipRow, Continuation, DetectionRow
+
+_IDS_PER_QUERY = 500
+
+
+def store_detections(session: Session, report: Report) -> None:
+    stated = (*report.detections, *report.restated)
+    new = {report.detection_id(found.target, found.start): found for found in stated}
+    if len(new) < len(stated):
+        raise MalformedError("the report holds the same detection twice")
+    last = {found.target: key for key, found in sorted(new.items(), key=lambda item: item[1].start)}
+    if not report.continued.keys() <= last.keys():
+        raise MalformedError("the report continues a detection that it does not hold")
+    for key in _known(session, list(new)):
+        _extend(session, key, new.pop(key))
+    if new:
+        rows = [{"id": key, **dict(found)} for key, found in new.items()]
+        session.execute(insert(DetectionRow).values(run_id=report.run_id), rows)
+    for target, rest in report.continued.items():
+        _absorb(session, last[target], rest, report.recording.duration_s)
+
+
+def whole_detection(session: Session, key: str) -> tuple[str, float]:
+    """The id of the row that stands for a detection, and how much earlier that row's recording starts."""
+    offset_s = 0.0
+    while continuation := session.get(Continuation, key):
+        key, offset_s = continuation.of_id, offset_s + continuation.offset_s
+    return key, offset_s
+
+
+def _known(session: Session, keys: list[str]) -> set[str]:
+    return {
+        key
+        for first in range(0, len(keys), _IDS_PER_QUERY)
+        for column in (DetectionRow.id, Continuation.id)
+        for key in session.scalars(select(column).where(column.in_(keys[first : first + _IDS_PER_QUERY])))
+    }
+
+
+def _extend(session: Session, key: str, part: Detection | DetectionRow) -> None:
+    key, offset_s = whole_detection(session, key)
+    row = session.get_one(DetectionRow, key)
+    row.end = max(row.end, round(part.end + offset_s, 6))
+    row.score = max(row.score, part.score)
+    row.withheld |= part.withheld
+
+
+def _absorb(session: Session, key: str, rest: str, offset_s: float) -> None:
+    whole, earlier_s = whole_detection(session, key)
+    if whole == rest:
+        raise MalformedError("the report continues a detection with itself")
+    # Pointing at the first part keeps the chain short in a chorus that lasts for days.
+    if insert_new(session, Continuation, id=rest, of_id=whole, offset_s=earlier_s + offset_s):
+        session.execute(update(ClipRow).filter_by(detection_id=rest).values(detection_id=whole))
+        if row := session.get(DetectionRow, rest):
+            _extend(session, rest, row)
+            session.delete(row)
