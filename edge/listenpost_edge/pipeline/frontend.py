@@ -39,10 +39,10 @@ class Spectrogram:
                 f"and the band reaches {front_end.high_hz:g} Hz"
             )
         self._step = front_end.column_s * sample_rate
-        self._window, self._fft_size, self._bins, self._filters = _plan(front_end, sample_rate)
-        rows = max(8, _BLOCK_SAMPLES // self._fft_size // 8 * 8)
-        self._windowed = np.zeros((rows, self._fft_size), np.float32)
-        self._spectra: NDArray[Any] = np.empty((rows, self._fft_size // 2 + 1), np.complex64)
+        self._size, self._windows, self._bins, self._filters = _plan(front_end, sample_rate)
+        rows, fft_size = self._windows.shape
+        self._windowed = np.zeros((rows, fft_size), np.float32)
+        self._spectra: NDArray[Any] = np.empty((rows, fft_size // 2 + 1), np.complex64)
         self._pending: Samples = np.empty(0, np.int16)
         self._pending_from = 0
         self._received = 0
@@ -53,18 +53,18 @@ class Spectrogram:
         self._pending = np.concatenate([self._pending, samples]) if len(self._pending) else np.array(samples)
         self._received += len(samples)
         starts = self._starts_of_due_columns()
-        return self._emit(starts[starts + len(self._window) <= self._received])
+        return self._emit(starts[starts + self._size <= self._received])
 
     def finish(self) -> Floats:
         """The last columns, whose windows reach past the end."""
         if self._received:
-            self._pending = np.pad(self._pending, (0, len(self._window)), "reflect")
+            self._pending = np.pad(self._pending, (0, self._size), "reflect")
         return self._emit(self._starts_of_due_columns())
 
     def _starts_of_due_columns(self) -> NDArray[np.int64]:
         # Half a sample of slack: a frame's length is rarely a whole number of samples.
         due = np.arange(self._emitted, math.floor((self._received + 0.5) / self._step))
-        return np.floor((due + 0.5) * self._step - len(self._window) / 2 + 0.5 + 1e-6).astype(np.int64)
+        return np.floor((due + 0.5) * self._step - self._size / 2 + 0.5 + 1e-6).astype(np.int64)
 
     def _emit(self, starts: NDArray[np.int64]) -> Floats:
         if not len(starts):
@@ -83,22 +83,20 @@ class Spectrogram:
         # Triggered recordings are mostly silence, and can last for days.
         if not self._pending[0] and not self._pending.any():
             return power
-        size = len(self._window)
+        size = self._size
         stretches = sliding_window_view(self._pending, size)
-        # numpy's FFT stays in single precision only if it scales its result, so the window undoes that.
-        scale = self._fft_size / (INT16_SCALE if self._pending.dtype == np.int16 else 1)
-        window = np.zeros(self._fft_size, np.float32)
-        window[:size] = self._window * scale
         rows = len(self._windowed)
         for first in range(0, len(starts), rows):
             chosen = starts[first : first + rows]
             block, spectra = self._windowed[: len(chosen)], self._spectra[: len(chosen)]
             block[:, :size] = stretches[chosen]
-            block *= window
+            block *= self._windows[: len(chosen)]
             np.fft.rfft(block, norm="forward", out=spectra)
             magnitudes = np.abs(spectra[:, self._bins])
             magnitudes *= magnitudes
             np.matmul(magnitudes, self._filters, out=power[first : first + rows])
+        if self._pending.dtype == np.int16:
+            power *= np.float32(INT16_SCALE**-2)
         # A window that reaches into digital silence sees a dip and a click that were never in the air.
         run = min(size, max(_SHORTEST_SILENCE, size // 16))
         for edge in (stretches[:, :run], stretches[:, -run:]):
@@ -138,7 +136,8 @@ def normalise(frames: Floats) -> Floats:
 
     Missing columns read as that mean, so the edge of a silence does not look like a call.
     """
-    inputs: Floats = frames - frames.mean(axis=1, keepdims=True)
+    # The mean as a product, which is several times as fast.
+    inputs: Floats = frames - np.full((1, frames.shape[1]), 1 / frames.shape[1], np.float32) @ frames
     for index in np.flatnonzero(np.isnan(inputs[:, 0, 0])):
         heard = ~np.isnan(frames[index, :, 0])
         inputs[index] = 0
@@ -157,8 +156,8 @@ def _mel_edges(front_end: FrontEnd) -> NDArray[np.float64]:
 
 
 @lru_cache(maxsize=16)
-def _plan(front_end: FrontEnd, sample_rate: int) -> tuple[Floats, int, slice, Floats]:
-    """The window, the FFT size, the bins in use, and the filters that turn them into power per Hz."""
+def _plan(front_end: FrontEnd, sample_rate: int) -> tuple[int, Floats, slice, Floats]:
+    """The window's size, the window padded for the FFT, the bins in use, and the filters to power per Hz."""
     size = max(2, round(front_end.window_s * sample_rate), math.ceil(front_end.column_s * sample_rate))
     window = np.sin(np.pi * (np.arange(size) + 0.5) / size) ** 2
     # The next size with no prime factor over 5.
@@ -173,4 +172,8 @@ def _plan(front_end: FrontEnd, sample_rate: int) -> tuple[Floats, int, slice, Fl
     filters /= filters.sum(axis=0) * sample_rate * np.sum(window**2) / 2
     used = np.flatnonzero(filters.any(axis=1))
     bins = slice(used[0], used[-1] + 1)
-    return window.astype(np.float32), fft_size, bins, filters[bins].astype(np.float32)
+    # One for each row of a block, which multiplies faster than a single one.
+    windows = np.zeros((max(8, _BLOCK_SAMPLES // fft_size // 8 * 8), fft_size), np.float32)
+    # numpy's FFT stays in single precision only if it divides by its size, so undo that here.
+    windows[:, :size] = window * fft_size
+    return size, windows, bins, filters[bins].astype(np.float32)

@@ -25,6 +25,8 @@ from .copies import Sketch
 # Raise this when the same file and detector would give another result, so that old ones are not reused.
 _RESULT_VERSION = 1
 _END_BYTES = 4096
+# Twice the usual: a few more megabytes for a twentieth less time.
+_BLOCK_SAMPLES = 2**20
 
 
 @dataclass(frozen=True)
@@ -115,7 +117,7 @@ def failed(cause: str) -> Outcome:
 def _open_detector(model: bytes) -> Detector:
     # Once it has freed a piece this large, glibc stops handing each block's memory back to the system
     # only to fault it in again, which took a twentieth of a scan's time.
-    np.empty(2**22, np.uint8)
+    np.empty(2**23, np.uint8)
     return Detector(model)
 
 
@@ -139,7 +141,7 @@ def _listen(settings: Settings, audio: Audio, sketch: Sketch) -> tuple[Result, l
     channels = range(audio.channels) if settings.channel is None else [settings.channel]
     scorers = {channel: Scorer(settings.detector, audio.sample_rate) for channel in channels}
     parts: dict[int, list[Scores]] = {channel: [] for channel in channels}
-    for block in audio.blocks():
+    for block in audio.blocks(_BLOCK_SAMPLES // audio.channels):
         sketch.add(block)
         for channel, scorer in scorers.items():
             parts[channel].append(scorer.feed(block[:, channel]))
