@@ -8,7 +8,8 @@ from .commands import demo, edge, info, scan, serve, train
 from .commands.terminal import say
 
 EXIT_MISUSE = 2
-_SERVER_EXTRA = {"alembic", "amqtt", "fastapi", "onnx", "pydantic_settings", "sklearn", "sqlalchemy", "torch"}
+# What `serve`, `demo` and `train` import first.
+_SERVER_EXTRA = {"argon2", "onnx", "pydantic_settings", "sklearn", "sqlalchemy", "torch", "uvicorn"}
 
 app = typer.Typer(
     help="Find rare animal calls in continuous recordings.",
@@ -21,13 +22,13 @@ for command in (demo.demo, train.train, scan.scan, info.info, serve.serve):
 app.add_typer(edge.app, name="edge")
 
 
-def main() -> None:
+def main(arguments: list[str] | None = None) -> None:
     try:
-        app()
+        app(arguments)
     except Exception as error:
         from listenpost_proto.errors import ListenpostError
 
-        if isinstance(error, ModuleNotFoundError) and error.name in _SERVER_EXTRA:
+        if isinstance(error, ModuleNotFoundError) and str(error.name).split(".")[0] in _SERVER_EXTRA:
             say('This command needs the server extra. In the Listenpost folder: pip install ".[server]"')
         elif isinstance(error, ListenpostError):
             say(f"Error: {error}")

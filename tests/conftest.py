@@ -4,14 +4,16 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.support import missing
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")
 def shared_data():
-    """Real public recordings, which are not ours to ship. CI has them, so there nothing skips."""
+    """Real public recordings, which are not ours to ship."""
     folder = Path(os.environ.get("LISTENPOST_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
     if not folder.is_dir():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"no real recordings in {folder}")
+        missing(f"real recordings in {folder}")
     return folder

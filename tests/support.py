@@ -1,11 +1,13 @@
 """Audio and detectors for tests that should not wait for training."""
 
+import os
 import subprocess
 import sys
 import time
 from datetime import UTC, datetime
 
 import numpy as np
+import pytest
 import soundfile
 from onnx import TensorProto, helper, numpy_helper
 
@@ -69,6 +71,11 @@ def write_audio(path, samples, rate=16000):
     path.parent.mkdir(parents=True, exist_ok=True)
     soundfile.write(path, samples, rate)
     return path
+
+
+def missing(what):
+    """Skip for want of something outside the project. CI has it all, so there nothing may skip."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
 
 
 def listenpost(*arguments, **options):

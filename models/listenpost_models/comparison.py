@@ -147,7 +147,7 @@ def _on_frames(scores: Scores, hop_s: float, frames: int, other_hop_s: float) ->
 
     def nearest(count: int, from_hop: float, to_hop: float, limit: int) -> NDArray[np.intp]:
         centres = np.arange(1, count + 1) * from_hop
-        return np.clip(np.rint(centres / to_hop) - 1, 0, limit - 1).astype(np.intp)
+        return np.asarray(np.clip(np.rint(centres / to_hop) - 1, 0, limit - 1), np.intp)
 
     moved = scores[nearest(frames, other_hop_s, hop_s, len(scores))]
     np.fmax.at(moved, nearest(len(scores), hop_s, other_hop_s, frames), scores)

@@ -23,7 +23,7 @@ def soundscape(seed=0):
 
 def test_a_recording_becomes_effort_detections_and_tasks(server, tmp_path):
     model = tone_detector()
-    server.release(model, uncertain_clips=4, best_clips=2, audit_clips=1)
+    server.release(model, uncertain_clips=4, best_clips=1, audit_clips=1)
     agent = server.add_agent().start()
     samples = soundscape()
     path = write_audio(agent.watched / "20240501_060000.wav", samples)
@@ -43,7 +43,7 @@ def test_a_recording_becomes_effort_detections_and_tasks(server, tmp_path):
     )
 
     clips = server.rows(ClipRow)
-    assert Counter(clip.reason for clip in clips if clip.reason != "audit") == {"uncertain": 4, "best": 2}
+    assert Counter(clip.reason for clip in clips if clip.reason != "audit") == {"uncertain": 4, "best": 1}
     doubtful = [clip for clip in clips if clip.reason == "uncertain" and clip.score >= 0.2]
     assert sorted(round(clip.frame_start, -1) for clip in doubtful) == [20, 50]
     assert server.count(Task) == len({clip.frame_start for clip in clips})

@@ -3,6 +3,7 @@
 import logging
 import os
 import threading
+from collections.abc import Callable
 from pkgutil import resolve_name
 
 from sqlalchemy.exc import SQLAlchemyError
@@ -36,6 +37,12 @@ def run_worker(study: Study, stop: threading.Event) -> None:
             log.error("Cannot reach the database: %s", error)
 
 
+def function_of(job: Job) -> Callable[..., str]:
+    """Imported only now, as training needs torch."""
+    function: Callable[..., str] = resolve_name(_FUNCTIONS[job.kind])
+    return function
+
+
 def _supervise(study: Study, job: Job, stop: threading.Event) -> None:
     process = start_child(f"job {job.id}", _run_job, study.settings, job.id)
     renewed = now()
@@ -58,7 +65,7 @@ def _run_job(settings: Settings, job_id: int) -> None:
     with study.read() as session:
         job = session.get_one(Job, job_id)
     try:
-        message = resolve_name(_FUNCTIONS[job.kind])(Work(study, job), **job.arguments)
+        message = function_of(job)(Work(study, job), **job.arguments)
     except ListenpostError as error:
         update_running(study, job, state="failed", message=str(error))
     except Exception as error:

@@ -1,8 +1,8 @@
 """Reading labels: those that stand, and what several people's answers come to."""
 
 from collections import Counter
-from collections.abc import Iterable
-from typing import cast
+from collections.abc import Collection, Iterable
+from typing import NamedTuple, cast
 
 from sqlalchemy import ColumnElement, and_, exists
 from sqlalchemy.orm import aliased
@@ -24,6 +24,16 @@ ANSWERS_TASK: ColumnElement[bool] = and_(
     LabelRow.channel == Task.channel,
     LabelRow.campaign_id == Task.campaign_id,
 )
+
+
+class Consensus(NamedTuple):
+    verdict: Verdict
+    is_simulated: bool
+
+
+def consensus(labels: Collection[LabelRow]) -> Consensus:
+    is_simulated = any(label.origin == "simulated" for label in labels)
+    return Consensus(majority(label.verdict for label in labels), is_simulated)
 
 
 def majority(verdicts: Iterable[str]) -> Verdict:

@@ -41,7 +41,9 @@ def frequency_ticks(front_end: FrontEnd) -> list[tuple[float, float]]:
     """Round frequencies, each with its share of the picture's height."""
     centres = band_centres(_for_display(front_end))
     ticks = [
-        hz for hz in MaxNLocator(6).tick_values(centres[0], centres[-1]) if centres[0] <= hz <= centres[-1]
+        hz
+        for hz in MaxNLocator(8, steps=[1, 2, 5, 10]).tick_values(centres[0], centres[-1])
+        if centres[0] <= hz <= centres[-1]
     ]
     heights = np.interp(ticks, centres, (np.arange(len(centres)) + 0.5) / len(centres))
     return [(float(hz), float(height)) for hz, height in zip(ticks, heights, strict=True)]

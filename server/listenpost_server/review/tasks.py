@@ -12,11 +12,12 @@ from listenpost_proto.base import Verdict
 from ..database.base import insert_new, now
 from ..people.tables import Person
 from ..results.tables import ClipRow, Group, RecordingRow
-from .labels import ANSWERS_TASK, STANDS, majority
+from .labels import ANSWERS_TASK, STANDS, Consensus, consensus
 from .tables import Campaign, LabelRow, ReviewedSpanRow, Task
 
+DEVICES_CAMPAIGN = "devices"
 _CAMPAIGN = {
-    "id": "devices",
+    "id": DEVICES_CAMPAIGN,
     "panel_size": 1,
     "instructions": (
         "Say yes if a call, or a good part of one, lies between the two lines. "
@@ -36,7 +37,7 @@ def add_task(session: Session, clip: ClipRow) -> None:
         session,
         Task,
         id=secrets.token_hex(12),
-        campaign_id=_CAMPAIGN["id"],
+        campaign_id=DEVICES_CAMPAIGN,
         clip_id=clip.id,
         priority=0 if clip.reason == "requested" else 1,
         recording_id=clip.recording_id,
@@ -85,17 +86,17 @@ def answer(session: Session, task: Task, person: Person, verdict: Verdict) -> No
     task.held_by = task.held_until = None
 
 
-def answered_tasks(session: Session, *conditions: ColumnElement[bool]) -> dict[Task, Verdict]:
+def answered_tasks(session: Session, *conditions: ColumnElement[bool]) -> dict[Task, Consensus]:
     """Tasks with the consensus of their answers. Conditions may name the task, its recording or its group."""
     query = (
-        select(Task, LabelRow.verdict)
+        select(Task, LabelRow)
         .join(LabelRow, ANSWERS_TASK)
         .join(RecordingRow, RecordingRow.id == Task.recording_id)
         .join(Group)
         .where(STANDS, *conditions)
         .options(joinedload(Task.clip).joinedload(ClipRow.recording))
     )
-    votes = defaultdict(list)
-    for task, verdict in session.execute(query):
-        votes[task].append(verdict)
-    return {task: majority(verdicts) for task, verdicts in votes.items()}
+    answers = defaultdict(list)
+    for task, label in session.execute(query):
+        answers[task].append(label)
+    return {task: consensus(labels) for task, labels in answers.items()}

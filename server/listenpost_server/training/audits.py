@@ -29,9 +29,9 @@ def held_out_audits(session: Session, target: str) -> Iterator[AuditSample]:
     Withheld clips and uncertain answers count as unanswered, and their stratum's other clips weigh more.
     """
     answers = {
-        (task.recording_id, task.channel, task.start, task.end): answered_clip(task, verdict)
-        for task, verdict in answered_tasks(session, Group.side == "test").items()
-        if task.target == target and verdict != "uncertain"
+        (task.recording_id, task.channel, task.start, task.end): answered_clip(task, answer.verdict)
+        for task, answer in answered_tasks(session, Group.side == "test").items()
+        if task.target == target and answer.verdict != "uncertain"
     }
     pools: dict[str, dict[int, list[LabelledClip]]] = defaultdict(lambda: defaultdict(list))
     audit_clips = select(ClipRow).filter_by(reason="audit", target=target).join(RecordingRow)

@@ -32,7 +32,9 @@ def freeze_batch(study: Study) -> str:
             raise ListenpostError("Release a detector first: retraining keeps its targets, frame and band.")
         card = release.detector.card
         answered = answered_tasks(session, Group.side == "train")
-        clips = uploaded_clips(session, "train") + [answered_clip(*pair) for pair in answered.items()]
+        clips = uploaded_clips(session, "train") + [
+            answered_clip(task, answer.verdict) for task, answer in answered.items()
+        ]
         test_groups = tuple(session.scalars(select(Group.id).filter_by(side="test").order_by(Group.id)))
     found = {label.target for clip in clips for label in clip.labels if label.verdict == "yes"}
     if missing := [target for target in card.target_names if target not in found]:

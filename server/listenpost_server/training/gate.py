@@ -20,14 +20,15 @@ from .tables import ComparisonRow, DetectorRow
 def compare_job(work: Work, detector: str) -> str:
     with work.study.read() as session:
         candidate = get_detector(session, detector)
-    return compare_with_current(work.study, candidate)
+    return compare_with_current(work.study, candidate) or "It is the current detector."
 
 
 def compare_with_current(study: Study, candidate: DetectorRow) -> str:
+    """Stores the comparison and sums it up; nothing if there is no other released detector."""
     with study.read() as session:
         release = current_release(session)
         if release is None or release.detector_id == candidate.id:
-            return "There is no other released detector to compare it with."
+            return ""
         current = release.detector
         evidence = _gather_evidence(study, session, current, candidate)
     by_target = compare_detectors(open_detector(study, current), open_detector(study, candidate), evidence)
@@ -41,8 +42,12 @@ def compare_with_current(study: Study, candidate: DetectorRow) -> str:
 def latest_comparison(
     session: Session, candidate: DetectorRow, current: Release | None
 ) -> ComparisonRow | None:
+    """Against the current detector or, for that one itself, what it was released on."""
     if current is None:
         return None
+    if current.detector_id == candidate.id:
+        released_on = select(ComparisonRow).filter_by(candidate_id=candidate.id).join(Release)
+        return session.scalar(released_on.order_by(Release.sequence.desc()).limit(1))
     query = select(ComparisonRow).filter_by(candidate_id=candidate.id, current_id=current.detector_id)
     return session.scalar(query.order_by(ComparisonRow.id.desc()).limit(1))
 

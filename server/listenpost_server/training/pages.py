@@ -41,6 +41,7 @@ def detectors_page(request: Request, study: TheStudy, _: Lead) -> Response:
             "detectors.html",
             release=release,
             detectors=detectors,
+            comparisons=comparisons,
             figures={detector: gate.figures_of(row) for detector, row in comparisons.items()},
             passed={detector for detector, row in comparisons.items() if gate.passes(row)},
             jobs=session.scalars(select(Job).order_by(Job.id.desc()).limit(4)).all(),

@@ -1,5 +1,5 @@
 from sqlalchemy import ForeignKey
-from sqlalchemy.orm import Mapped, mapped_column
+from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from listenpost_proto.card import Card
 
@@ -42,3 +42,5 @@ class ComparisonRow(Base):
     current_id: Mapped[str] = mapped_column(ForeignKey(DetectorRow.id))
     by_target: Mapped[Json]
     created: Mapped[Created]
+
+    current: Mapped[DetectorRow] = relationship(foreign_keys=current_id)

@@ -4,6 +4,7 @@ Files arrive one by one in a folder of their own, and a job then reads them.
 """
 
 import shutil
+import time
 from pathlib import Path
 
 from sqlalchemy import select
@@ -28,6 +29,7 @@ from .detectors import add_detector
 from .gate import compare_with_current
 
 _NOTES_SHOWN = 10
+_ABANDONED_AFTER_S = 7 * 86400
 
 
 def upload_folder(study: Study, upload: str) -> Path:
@@ -37,6 +39,9 @@ def upload_folder(study: Study, upload: str) -> Path:
 
 def import_upload(work: Work, upload: str, side: Side, all_reviewed: bool) -> str:
     folder = upload_folder(work.study, upload)
+    for other in folder.parent.glob("*"):
+        if other != folder and other.stat().st_mtime < time.time() - _ABANDONED_AFTER_S:
+            shutil.rmtree(other, ignore_errors=True)
     try:
         message = _import(work, folder, side, all_reviewed)
     except ListenpostError as error:
@@ -64,7 +69,7 @@ def _import(work: Work, folder: Path, side: Side, all_reviewed: bool) -> str:
             notes += _import_audio(work, sorted(audio), label_files, targets, side, all_reviewed)
         except ListenpostError as error:
             raise ListenpostError(" ".join([*notes, f"The audio was not stored: {error}"])) from None
-    return " ".join(notes + [compare_with_current(work.study, detector) for detector in detectors])
+    return " ".join(notes + [compare_with_current(work.study, detector) for detector in detectors]).strip()
 
 
 def _import_audio(
@@ -87,7 +92,7 @@ def _import_audio(
         stored += len(audio.labels)
     if len(notes) > _NOTES_SHOWN:
         notes[_NOTES_SHOWN:] = [f"There are {len(notes) - _NOTES_SHOWN} more such notes."]
-    return [f"Stored {len(found.material)} recordings with {stored} labels.", *notes]
+    return [f"Stored {len(found.material)} recording(s) with {stored} label(s).", *notes]
 
 
 def _store_labels(session: Session, audio: LabelledAudio, author: int) -> None:

@@ -75,7 +75,7 @@ def _ago(time: datetime) -> str:
 
 
 def _duration(seconds: float) -> str:
-    for unit, size, from_s in (("days", 86400, 100 * 3600), ("h", 3600, 7200), ("min", 60, 120)):
+    for unit, size, from_s in (("days", 86400, 100 * 3600), ("h", 3600, 7200), ("min", 60, 60)):
         if seconds >= from_s:
             return f"{seconds / size:,.0f} {unit}"
     return f"{seconds:.0f} s"

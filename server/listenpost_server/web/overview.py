@@ -12,6 +12,7 @@ from ..results.tables import DetectionRow, Effort, Run
 from ..review.tables import LabelRow
 from ..review.tasks import count_open
 from ..settings import LOOPBACK
+from ..training.gate import latest_comparison, passes
 from ..training.tables import BatchRow, DetectorRow
 from .common import READERS, Anyone, TheStudy, current_person, go_to, render
 
@@ -26,11 +27,17 @@ def overview(request: Request, study: TheStudy, person: Anyone) -> Response:
         last_batch = session.scalar(select(func.max(BatchRow.created)))
         answers = select(func.count()).where(LabelRow.origin != "upload")
         by_target = select(DetectionRow.target, func.count()).join(Run).where(Run.is_current)
+        release = current_release(session)
+        newest = session.scalar(select(DetectorRow).order_by(DetectorRow.number.desc()).limit(1))
+        is_ready = newest and (
+            release is None
+            or (release.detector_id != newest.id and passes(latest_comparison(session, newest, release)))
+        )
         return render(
             request,
             "overview.html",
-            release=current_release(session),
-            newest_detector=session.scalar(select(DetectorRow).order_by(DetectorRow.number.desc()).limit(1)),
+            release=release,
+            ready_detector=newest if is_ready else None,
             devices=session.scalar(select(func.count(Device.secret_hash))),
             effort_s=session.scalar(
                 select(func.sum(Effort.end - Effort.start)).join(Run).where(Run.is_current)

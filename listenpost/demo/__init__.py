@@ -1,0 +1,1 @@
+"""The whole loop on synthesised audio, with a real server and real agents."""

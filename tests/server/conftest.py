@@ -1,0 +1,72 @@
+"""Every test that takes `study` runs on SQLite and on a real PostgreSQL."""
+
+import os
+import secrets
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import psycopg
+import pytest
+from starlette.testclient import TestClient
+
+from listenpost_server.people import logins
+from listenpost_server.settings import Settings
+from listenpost_server.study import Study
+from listenpost_server.web.app import create_app
+from listenpost_server.web.common import cookie_name
+from tests.stack import free_port
+from tests.support import missing
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    programs = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb")) or [shutil.which("initdb")]
+    if not programs[-1]:
+        missing("PostgreSQL")
+    programs, port = Path(programs[-1]).parent, free_port()
+    # PostgreSQL refuses to run as root.
+    user = "postgres" if hasattr(os, "geteuid") and os.geteuid() == 0 else None
+    with tempfile.TemporaryDirectory() as folder:
+        if user:
+            shutil.chown(folder, user)
+
+        def run(program, *arguments):
+            command = [programs / program, "-D", f"{folder}/data", *arguments]
+            subprocess.run(command, check=True, user=user, cwd=folder, stdout=subprocess.DEVNULL)
+
+        run("initdb", "--username=test", "--auth=trust", "--encoding=UTF8", "--no-sync")
+        options = f"-p {port} -c listen_addresses=127.0.0.1 -c unix_socket_directories='' -c fsync=off"
+        run("pg_ctl", "start", "-o", options, "-l", f"{folder}/log")
+        yield f"postgresql://test@127.0.0.1:{port}"
+        run("pg_ctl", "stop", "-m", "immediate")
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def study(request, tmp_path):
+    url = None
+    if request.param == "postgresql":
+        address, name = request.getfixturevalue("postgres"), f"study_{secrets.token_hex(4)}"
+        with psycopg.connect(f"{address}/postgres", autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        url = f"{address}/{name}"
+    study = Study.prepared(Settings(data=tmp_path / "study", database_url=url))
+    yield study
+    study.engine.dispose()
+
+
+@pytest.fixture
+def client_of(study):
+    """Makes a client of the real application, logged in with a role or not at all."""
+    app = create_app(study)
+
+    def client(role=None, name=None):
+        client = TestClient(app, follow_redirects=False)
+        if role:
+            with study.write() as session:
+                client.person = logins.add_person(session, name or f"{role} {secrets.token_hex(2)}", role)
+            client.cookies.set(cookie_name(study), logins.log_in(study, client.person))
+        return client
+
+    return client

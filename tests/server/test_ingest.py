@@ -1,0 +1,112 @@
+import random
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
+
+import msgpack
+import pytest
+
+from listenpost_proto import wire
+from listenpost_proto.base import derive_id
+from listenpost_server.fleet.ingest import receive_part
+from listenpost_server.fleet.tables import PartRow, ProblemRow
+from listenpost_server.results.tables import ClipRow, DetectionRow, Effort, Group, RecordingRow, Run
+from listenpost_server.review.tables import Task
+from tests.server.messages import clip, enrol, parts_of, recording, report, rows, send
+
+
+def test_duplicates_get_a_receipt_and_add_nothing(study):
+    for device in ("ridge", "ridge", "marsh"):
+        assert send(study, clip(), device=device).rejected is None
+        assert send(study, report(), device=device).rejected is None
+    assert [len(rows(study, table)) for table in (Run, Effort, DetectionRow, ClipRow, Task)] == [1] * 5
+
+
+def test_workers_racing_on_one_message_store_it_once(study):
+    enrol(study)
+    with ThreadPoolExecutor(4) as threads:
+        receipts = list(threads.map(lambda message: send(study, message), [report(), clip()] * 8))
+    assert [receipt.rejected for receipt in receipts] == [None] * 16
+    assert [len(rows(study, table)) for table in (Effort, DetectionRow, ClipRow, Task)] == [1] * 4
+
+
+def test_a_large_message_arrives_in_parts_in_any_order(study):
+    parts = parts_of(report(starts=[2.0 * index for index in range(9000)]))
+    assert len(parts) > 2
+    random.Random(0).shuffle(parts)
+    receipts = [receive_part(study, enrol(study), part) for part in [parts[0], *parts]]
+    assert [receipt is None for receipt in receipts] == [True] * len(parts) + [False]
+    assert (len(rows(study, DetectionRow)), rows(study, PartRow)) == (9000, [])
+
+
+def altered(message, **changes):
+    return msgpack.packb(msgpack.unpackb(wire.encode(message)) | changes)
+
+
+@pytest.mark.parametrize(
+    ("kind", "body", "count", "cause"),
+    [
+        ("report", b"\xc1", 1, "not valid msgpack"),
+        ("report", b"\x91" * 100_000, 1, "not valid msgpack"),
+        ("report", altered(report(), effort=[[5, 1]]), 1, "effort.0: a span must end after it starts"),
+        ("report", altered(report(), effort=[[0, float("nan")]]), 1, "effort.0.1"),
+        ("report", wire.encode(report(starts=[1, 1])), 1, "same detection twice"),
+        ("clip", altered(clip(), audio=b"fLaC but not really"), 1, "cannot be decoded"),
+        ("clip", altered(clip(), span=[0, 9]), 1, "not as long as its span"),
+        ("clip", altered(clip(), target="nul\0"), 1, "target"),
+        ("postcard", b"", 1, 'kind "postcard"'),
+        ("clip", b"", 10_000, "this is larger"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_message_is_rejected_with_its_cause_and_the_next_is_stored(study, kind, body, count, cause):
+    part = wire.Part(message="a" * 24, kind=kind, index=0, count=count, data=body)
+    assert cause in receive_part(study, enrol(study), part).rejected
+    assert cause in rows(study, ProblemRow)[0].cause
+    assert rows(study, RecordingRow) == []
+    assert send(study, report()).rejected is None
+
+
+def test_a_failing_disk_gives_no_receipt_so_the_device_sends_again(study):
+    (study.settings.data / "files").write_text("in the way")
+    with pytest.raises(OSError, match="files"):
+        send(study, clip())
+    assert rows(study, ClipRow) == []
+    (study.settings.data / "files").unlink()
+    assert send(study, clip()).rejected is None
+
+
+def test_a_newer_run_replaces_an_older_one_and_a_late_duplicate_does_not_undo_that(study):
+    newer = derive_id("newer")
+    send(study, report(), report(detector=newer, starts=[9]), report())
+    assert [run.detector_id for run in rows(study, Run, Run.is_current)] == [newer]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_whole_copy_replaces_a_cut_off_one_and_shares_its_side(study, order):
+    marks = [derive_id(index) for index in range(5)]
+    cut = recording("cut.wav", day=None, marks=marks[:3], duration_s=100)
+    whole = recording("whole.wav", day=None, marks=marks)
+    other = recording("other.wav", day=None, marks=[marks[0], marks[4]], duration_s=50)
+    send(study, *[report(one) for one in [other, cut, whole][::order]])
+    assert {run.recording_id for run in rows(study, Run, Run.is_current)} == {whole.id, other.id}
+    assert len(rows(study, Group)) == 2
+
+
+def test_times_keep_the_recorders_offset(study):
+    send(study, report(recording(start=datetime.fromisoformat("2024-05-01T06:00:00+10:30"))))
+    assert rows(study, RecordingRow)[0].time_at(90).isoformat() == "2024-05-01T06:01:30+10:30"
+
+
+def test_held_out_days_are_put_to_people_only_at_random(study):
+    days = [recording(f"{day}.wav", day) for day in range(1, 11)]
+    send(study, *[clip(one) for one in days])
+    send(study, *[clip(one, 9, reason="audit", audit_pool=derive_id(one.name)) for one in days])
+    held_out = {row.id for row in rows(study, RecordingRow) if row.group.side == "test"}
+    assert len(held_out) == 2
+    assert [task.start for task in rows(study, Task, Task.recording_id.in_(held_out))] == [9, 9]
+    assert len(rows(study, Task)) == 18
+
+
+def test_a_withheld_clip_is_stored_but_is_no_task(study):
+    send(study, clip(audio=None))
+    assert ([row.sha256 for row in rows(study, ClipRow)], rows(study, Task)) == ([None], [])

@@ -1,0 +1,105 @@
+import re
+
+import pytest
+from fastapi.openapi.utils import get_openapi
+
+from listenpost_proto.joining import from_join_string
+from listenpost_proto.records import Problem
+from listenpost_server.fleet.enrolment import invite_device
+from listenpost_server.people.logins import admin_link
+from listenpost_server.people.tables import Login, Person
+from tests.server.messages import clip, recording, report, rows, send, upload
+from tests.support import tone_detector
+
+PASSWORD = "a long enough password"
+OPEN_TO_ALL = ("/login", "/logout", "/welcome", "/api/join")
+OPEN_TO = {
+    "annotator": ("/review", "/api/tasks"),
+    "viewer": ("/detections", "/api/clips", "/metrics"),
+    "lead": ("/review", "/api", "/de", "/metrics"),
+}
+
+
+@pytest.mark.parametrize("role", [None, *OPEN_TO])
+def test_every_route_refuses_those_it_is_not_for(client_of, role):
+    client = client_of(role)
+    routes = get_openapi(title="", version="", routes=client.app.routes)["paths"]
+    assert len(routes) > 20
+    for path, methods in routes.items():
+        if path.startswith(OPEN_TO_ALL) or (role and path == "/"):
+            continue
+        for method in methods:
+            response = client.request(method, re.sub(r"\{.*?\}", "0" * 32, path))
+            is_refused = response.status_code in (401, 403) or response.headers.get("location") == "/login"
+            assert is_refused != path.startswith(OPEN_TO.get(role, ())), (method, path)
+
+
+def test_the_first_link_works_once_and_only_hashes_are_kept(study, client_of):
+    stale, link = (admin_link(study, even_if_set_up=False).removeprefix(study.settings.url) for _ in range(2))
+    client = client_of()
+    assert "used or has expired" in client.get(stale).text
+    assert "at least 10 characters" in client.post(link, data={"name": "Ann", "password": "short"}).text
+    client.post(link, data={"name": "Ann", "password": PASSWORD})
+    assert client.get("/people").status_code == 200
+    assert "used or has expired" in client_of().post(link, data={"name": "Bo", "password": PASSWORD}).text
+    assert admin_link(study, even_if_set_up=False) is None
+    assert rows(study, Person)[0].password_hash.startswith("$argon2")
+    assert rows(study, Login)[0].token_hash not in client.cookies.values()
+
+    other = client_of()
+    assert other.post("/login", data={"name": " ANN", "password": PASSWORD}).status_code == 303
+    other.post("/logout")
+    assert other.get("/people").status_code == 303
+
+    reset = admin_link(study, even_if_set_up=True).removeprefix(study.settings.url)
+    other.post(reset, data={"name": "Ann", "password": "another long password"})
+    assert (client.get("/people").status_code, other.get("/people").status_code) == (303, 200)
+
+
+def test_guessing_passwords_is_cut_short(client_of):
+    client = client_of()
+    statuses = [
+        client.post("/login", data={"name": "Ann", "password": "guess"}).status_code for _ in range(11)
+    ]
+    assert statuses == [401] * 10 + [429]
+
+
+def test_other_sites_and_huge_or_odd_requests_are_refused(client_of):
+    client = client_of("lead")
+    assert (
+        client.post("/devices", data={"name": "a"}, headers={"origin": "http://testserver:81"}).status_code
+        == 403
+    )
+    assert (
+        client.post("/devices", data={"name": "a"}, headers={"origin": "http://testserver"}).status_code
+        == 200
+    )
+    assert client.post("/login", data={"name": "a" * 100_000}).status_code == 413
+    assert client.post("/devices", data={"name": "a\0"}).status_code == 422
+    assert client.get("/detections?target=%00").status_code == 400
+    for name in ("..%5Cup.wav", "C:up.wav"):
+        assert client.put(f"/api/uploads/{'0' * 32}/audio/{name}", content=b"x").status_code == 400
+
+
+def test_users_text_stays_text_on_every_page(study, client_of):
+    markup = "<script>alert(1)</script>"
+    client = client_of("admin", markup)
+    upload(study, client, {"detector/d.onnx": tone_detector({markup: 2000})})
+    client.post("/devices", data={"name": markup})
+    named = recording(markup, site=markup)
+    send(study, report(named), clip(named, target=markup), Problem(name=markup, cause=markup))
+    for path in ("/", "/review", "/detections", "/detectors", "/devices", "/people"):
+        page = client.get(path)
+        assert page.status_code == 200
+        assert "&lt;script&gt;" in page.text
+        assert markup not in page.text
+        assert "default-src 'self'" in page.headers["content-security-policy"]
+
+
+def test_a_join_string_admits_one_device_however_often_it_asks(study, client_of):
+    request = {"code": from_join_string(invite_device(study, "Ridge Top!")).code, "secret": "a" * 64}
+    first, again = (client_of().post("/api/join", json=request).json() for _ in range(2))
+    assert first == again
+    assert first["device"].startswith("ridge-top-")
+    assert "Another device" in client_of().post("/api/join", json=request | {"secret": "b" * 64}).text
+    assert "did not make" in client_of().post("/api/join", json=request | {"code": "made up"}).text
