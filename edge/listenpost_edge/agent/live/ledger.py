@@ -44,6 +44,10 @@ class Ledger:
             self._close_gap(now, self._cause)
         self._cause = cause
 
+    def close(self) -> None:
+        self._close_gap(self._parts.clock.moment(), self._cause or "stopped")
+        self._cause = "stopped"
+
     def begin(self, start: Moment) -> None:
         """A recording starts."""
         if self._cause:

@@ -74,7 +74,8 @@ class LiveListener:
         return rest_s
 
     def close(self) -> None:
-        self._wait("stopped", 0)
+        self._stop("stopped")
+        self._ledger.close()
         self._ledger.save()
 
     def _reason_to_wait(self, running: Running | None) -> str | None:
