@@ -11,7 +11,7 @@ from listenpost_proto.release import Pull
 from listenpost_server.fleet.releases import read_chunk, reply_to
 from listenpost_server.fleet.tables import Device, Release
 from listenpost_server.results.tables import ClipRow, RecordingRow
-from listenpost_server.review.tables import LabelRow, Task
+from listenpost_server.review.tables import LabelRow, ReviewedSpanRow, Task
 from listenpost_server.training.audits import held_out_audits
 from listenpost_server.training.batches import freeze_batch, load_batch
 from listenpost_server.training.gate import figures_of
@@ -77,13 +77,24 @@ def test_uploading_again_adds_nothing_and_corrections_supersede(study, lead):
             labelled("a.wav", 1) | {"labels/calls.csv": b"file,start,end,label\nb.wav,1,2,beep"},
             "match no audio",
         ),
+        (
+            labelled("a.wav", 1)
+            | {"labels/calls.csv": b"file,start,end,label\na.wav,1,2,bleep", "detector/d.onnx": GOOD},
+            'no positives. No label is "beep"',
+        ),
     ],
-    ids=["detector", "no audio", "other audio"],
+    ids=["detector", "no audio", "other audio", "misspelt"],
 )
 def test_a_bad_upload_names_its_cause(study, lead, files, cause):
     with pytest.raises(ListenpostError, match=cause):
         upload(study, lead, files)
     assert rows(study, RecordingRow) == []
+
+
+def test_only_the_reviewed_spans_of_an_upload_count_as_reviewed(study, lead):
+    reviewed = {"reviewed/done.csv": b"file,start,end\na.wav,0,30", "detector/d.onnx": GOOD}
+    upload(study, lead, labelled("a.wav", 2) | reviewed)
+    assert [(span.start, span.end) for span in rows(study, ReviewedSpanRow)] == [(0, 30)]
 
 
 def test_a_batch_is_frozen_and_holds_no_held_out_audio(study, lead):

@@ -1,7 +1,7 @@
 """The Detectors page: upload, retrain, compare and release."""
 
 from pathlib import PureWindowsPath
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Form, HTTPException, Path, Request
 from fastapi.responses import FileResponse, Response
@@ -22,11 +22,16 @@ from . import gate
 from .batches import freeze_batch
 from .detectors import get_detector
 from .tables import DetectorRow
-from .uploads import upload_folder
+from .uploads import FileKind, upload_folder
 
 router = APIRouter()
 UploadId = Annotated[str, Path(pattern=r"^[0-9a-f]{32}$")]
-_LIMITS = {"detector": MAX_DETECTOR_BYTES, "labels": MAX_TABLE_BYTES, "audio": MAX_UPLOAD_BYTES}
+_LIMITS = {
+    "detector": MAX_DETECTOR_BYTES,
+    "labels": MAX_TABLE_BYTES,
+    "reviewed": MAX_TABLE_BYTES,
+    "audio": MAX_UPLOAD_BYTES,
+}
 _SHOWN = 20
 
 
@@ -91,7 +96,7 @@ async def upload_file(
     study: TheStudy,
     _: Lead,
     upload: UploadId,
-    kind: Literal["detector", "labels", "audio"],
+    kind: FileKind,
     name: str,
 ) -> None:
     # Windows has the stricter idea of what is more than a name.

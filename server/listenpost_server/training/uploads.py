@@ -6,12 +6,12 @@ Files arrive one by one in a folder of their own, and a job then reads them.
 import shutil
 import time
 from pathlib import Path
+from typing import Literal, get_args
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from listenpost_edge.recorders.find import find_recordings
-from listenpost_models.folders import label_recordings
+from listenpost_models.folders import LabelledFolder, label_recordings
 from listenpost_models.material import LabelledAudio
 from listenpost_proto.base import derive_id
 from listenpost_proto.errors import ListenpostError
@@ -28,12 +28,13 @@ from ..study import Study
 from .detectors import add_detector
 from .gate import compare_with_current
 
+FileKind = Literal["detector", "labels", "reviewed", "audio"]
 _NOTES_SHOWN = 10
 _ABANDONED_AFTER_S = 7 * 86400
 
 
 def upload_folder(study: Study, upload: str) -> Path:
-    """Holds the folders "detector", "labels" and "audio"."""
+    """Holds a folder for each kind of file."""
     return study.settings.data / "uploads" / upload
 
 
@@ -52,31 +53,41 @@ def import_upload(work: Work, upload: str, side: Side, all_reviewed: bool) -> st
 
 
 def _import(work: Work, folder: Path, side: Side, all_reviewed: bool) -> str:
-    models, label_files = (sorted((folder / kind).glob("*")) for kind in ("detector", "labels"))
-    audio = list(find_recordings((folder / "audio").glob("*")))
-    if bool(audio) != bool(label_files):
+    files = {kind: sorted((folder / kind).glob("*")) for kind in get_args(FileKind)}
+    if bool(files["audio"]) != bool(files["labels"]):
         raise ListenpostError("Audio and its labels must come together. Nothing was stored.")
-    if not models and not audio:
+    if not files["detector"] and not files["audio"]:
         raise ListenpostError("Choose a detector, or audio with its labels.")
-    detectors = [add_detector(work.study, model.read_bytes(), model.name) for model in models]
+    detectors = [add_detector(work.study, model.read_bytes(), model.name) for model in files["detector"]]
     notes = [f"Stored detector {detector.number}." for detector in detectors]
-    if audio:
+    if files["audio"]:
         with work.study.read() as session:
             release = current_release(session)
         known = detectors or ([release.detector] if release else [])
-        targets = list(dict.fromkeys(name for detector in known for name in detector.card.target_names))
+        targets = [name for detector in known for name in detector.card.target_names]
         try:
-            notes += _import_audio(work, sorted(audio), label_files, targets, side, all_reviewed)
+            notes += _store_audio(work, _match_labels(files, targets, all_reviewed), side)
         except ListenpostError as error:
             raise ListenpostError(" ".join([*notes, f"The audio was not stored: {error}"])) from None
     return " ".join(notes + [compare_with_current(work.study, detector) for detector in detectors]).strip()
 
 
-def _import_audio(
-    work: Work, paths: list[Path], label_files: list[Path], targets: list[str], side: Side, all_reviewed: bool
-) -> list[str]:
-    found = label_recordings(paths, label_files, targets=targets, all_reviewed=all_reviewed)
+def _match_labels(files: dict[str, list[Path]], targets: list[str], all_reviewed: bool) -> LabelledFolder:
+    reviewed = next(iter(files["reviewed"]), None)
+    found = label_recordings(
+        files["audio"], files["labels"], targets=targets, all_reviewed=all_reviewed, reviewed_file=reviewed
+    )
+    # A misspelt target would otherwise turn every call into a negative.
+    if not all_reviewed and not any(audio.labels for audio in found.material):
+        advice = "If the recordings really hold no call, tick the box that says so."
+        raise ListenpostError(" ".join(["the labels give no positives.", *found.warnings, advice]))
+    return found
+
+
+def _store_audio(work: Work, found: LabelledFolder, side: Side) -> list[str]:
     notes = [f"Skipped {path.name}: {cause}." for path, cause in found.unreadable.items()] + found.warnings
+    if found.unlabelled:
+        notes.insert(0, f"Left out {len(found.unlabelled)} recording(s) that the labels do not name.")
     stored = 0
     for done, audio in enumerate(found.material):
         work.progress(done / len(found.material))
@@ -130,6 +141,6 @@ def _covers(span: ReviewedSpan, label: Label) -> bool:
 
 def _without_folder(message: str, folder: Path) -> str:
     """People know their files by name, not by where the server put them."""
-    for kind in ("detector", "labels", "audio"):
+    for kind in get_args(FileKind):
         message = message.replace(str(folder / kind / "_")[:-1], "")
     return message

@@ -3,7 +3,7 @@ import { call, sleep } from "./api.js";
 const form = document.querySelector("#upload");
 const status = document.querySelector("#upload-status");
 const chosenFiles = () =>
-  ["detector", "labels", "audio"].flatMap((kind) => [...form.elements[kind].files].map((file) => [kind, file]));
+  [...form.querySelectorAll("[type=file]")].flatMap((input) => [...input.files].map((file) => [input.name, file]));
 
 form.addEventListener("submit", async (event) => {
   event.preventDefault();
