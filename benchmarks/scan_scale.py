@@ -41,7 +41,7 @@ def compare_cores(name: str, audio: Path, model: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--files", type=int, default=100_000)
-    parser.add_argument("--hours", type=int, default=12)
+    parser.add_argument("--hours", type=int, default=24)
     parser.add_argument("--model", type=Path, help="a detector to use in place of training one")
     options = parser.parse_args()
     print(describe_machine())
