@@ -1,7 +1,7 @@
 """The front end "mel-1": one spectrogram per stream, and frames viewed out of it.
 
-Columns and filters are placed in seconds and Hz and the FFT runs at the recorder's own rate, so
-nothing is resampled and neither that rate nor the chunk size changes what a column means.
+Columns and filters are placed in seconds and Hz, so neither the recorder's rate nor the chunk size
+changes what a column means.
 """
 
 import math
@@ -16,15 +16,17 @@ from numpy.typing import NDArray
 from listenpost_proto.card import FrontEnd
 from listenpost_proto.errors import UnreadableError
 
+from .decimation import INT16_SCALE as INT16_SCALE
+from .decimation import Decimator, decimation_factor
+
 Floats = NDArray[np.float32]
 # Mono, either int16 or floats from -1 to 1.
 Samples = NDArray[Any]
 
-INT16_SCALE = 32768
 _DB_PER_UNIT = 8
 _POWER_FLOOR = 1e-24
 # Samples transformed at a time: few enough to stay in the processor's cache.
-_BLOCK_SAMPLES = 2**17
+_BLOCK_SAMPLES = 2**16
 # Fewer zeros in a row also occur in quiet recordings.
 _SHORTEST_SILENCE = 32
 
@@ -38,8 +40,12 @@ class Spectrogram:
                 f"its sample rate of {sample_rate} Hz holds sound up to {sample_rate / 2:g} Hz only, "
                 f"and the band reaches {front_end.high_hz:g} Hz"
             )
-        self._step = front_end.column_s * sample_rate
-        self._size, self._windows, self._bins, self._filters = _plan(front_end, sample_rate)
+        self._factor = decimation_factor(front_end, sample_rate)
+        self._decimator = Decimator(self._factor)
+        # From here on, sizes and positions are in the decimator's samples.
+        rate = sample_rate / self._factor
+        self._step = front_end.column_s * rate
+        self._size, self._windows, self._bins, self._filters = _plan(front_end, rate)
         rows, fft_size = self._windows.shape
         self._windowed = np.zeros((rows, fft_size), np.float32)
         self._spectra: NDArray[Any] = np.empty((rows, fft_size // 2 + 1), np.complex64)
@@ -50,20 +56,21 @@ class Spectrogram:
 
     def feed(self, samples: Samples) -> Floats:
         """The columns that these samples complete."""
-        self._pending = np.concatenate([self._pending, samples]) if len(self._pending) else np.array(samples)
+        self._pending = np.concatenate([self._pending, self._decimator.feed(samples)])
         self._received += len(samples)
         starts = self._starts_of_due_columns()
-        return self._emit(starts[starts + self._size <= self._received])
+        return self._emit(starts[starts + self._size <= self._pending_from + len(self._pending)])
 
     def finish(self) -> Floats:
         """The last columns, whose windows reach past the end."""
         if self._received:
-            self._pending = np.pad(self._pending, (0, self._size), "reflect")
+            rest = np.concatenate([self._pending, self._decimator.finish()])
+            self._pending = np.pad(rest, (0, self._size), "reflect")
         return self._emit(self._starts_of_due_columns())
 
     def _starts_of_due_columns(self) -> NDArray[np.int64]:
         # Half a sample of slack: a frame's length is rarely a whole number of samples.
-        due = np.arange(self._emitted, math.floor((self._received + 0.5) / self._step))
+        due = np.arange(self._emitted, math.floor((self._received + 0.5) / self._factor / self._step))
         return np.floor((due + 0.5) * self._step - self._size / 2 + 0.5 + 1e-6).astype(np.int64)
 
     def _emit(self, starts: NDArray[np.int64]) -> Floats:
@@ -156,7 +163,7 @@ def _mel_edges(front_end: FrontEnd) -> NDArray[np.float64]:
 
 
 @lru_cache(maxsize=16)
-def _plan(front_end: FrontEnd, sample_rate: int) -> tuple[int, Floats, slice, Floats]:
+def _plan(front_end: FrontEnd, sample_rate: float) -> tuple[int, Floats, slice, Floats]:
     """The window's size, the window padded for the FFT, the bins in use, and the filters to power per Hz."""
     size = max(2, round(front_end.window_s * sample_rate), math.ceil(front_end.column_s * sample_rate))
     window = np.sin(np.pi * (np.arange(size) + 0.5) / size) ** 2

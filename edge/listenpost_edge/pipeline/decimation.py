@@ -1,0 +1,84 @@
+"""Dropping the part of the spectrum that lies far above the band, since the FFT's cost follows the rate.
+
+The filter is one matrix product over blocks of samples, which is several times as fast as a resampler.
+"""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from listenpost_proto.card import FrontEnd
+
+INT16_SCALE = 32768
+# Outputs a block. The filter is one block long, which keeps aliases 80 dB down at the rate below.
+_OUTPUTS = 16
+_RATE_PER_HZ = 2.92
+_KAISER_BETA = 7.86
+# Samples converted at a time: few enough to stay in the processor's cache.
+_PIECE_SAMPLES = 2**16
+
+
+def decimation_factor(front_end: FrontEnd, sample_rate: int) -> int:
+    """It divides the hop, so that a stream begun at any frame keeps the same samples."""
+    hop = round(front_end.hop_s * sample_rate)
+    most = int(sample_rate / (_RATE_PER_HZ * front_end.high_hz))
+    return next((factor for factor in range(min(most, hop), 1, -1) if hop % factor == 0), 1)
+
+
+class Decimator:
+    """Gives one float from -1 to 1 for every `factor` samples, whatever chunks they come in.
+
+    With a factor of 1, samples pass as they are.
+    """
+
+    def __init__(self, factor: int) -> None:
+        self._factor = factor
+        self._block = _OUTPUTS * factor
+        self._pending: NDArray[Any] = np.empty(0, np.int16)
+        self._is_begun = False
+
+    def feed(self, samples: NDArray[Any]) -> NDArray[Any]:
+        if self._factor == 1:
+            return samples
+        self._pending = np.concatenate([self._pending, samples])
+        return self._emit() if len(self._pending) >= 2 * self._block else np.empty(0, np.float32)
+
+    def finish(self) -> NDArray[Any]:
+        if not len(self._pending):
+            return self._pending
+        left = len(self._pending) - self._is_begun * self._block // 2
+        self._pending = np.pad(self._pending, (0, 2 * self._block), "reflect")
+        return self._emit()[: -(-left // self._factor)]
+
+    def _emit(self) -> NDArray[np.float32]:
+        if not self._is_begun:
+            self._pending, self._is_begun = np.pad(self._pending, (self._block // 2, 0), "reflect"), True
+        count = len(self._pending) // self._block - 1
+        blocks = self._pending[: (count + 1) * self._block].reshape(-1, self._block)
+        self._pending = self._pending[count * self._block :]
+        # Triggered recordings are mostly silence, and can last for days.
+        if not blocks[0, 0] and not blocks.any():
+            return np.zeros(count * _OUTPUTS, np.float32)
+        weights = _weights(self._factor) / (INT16_SCALE if blocks.dtype == np.int16 else 1)
+        outputs = np.empty((count, _OUTPUTS), np.float32)
+        rows = max(8, _PIECE_SAMPLES // self._block)
+        for first in range(0, count, rows):
+            piece, out = blocks[first : first + rows + 1].astype(np.float32), outputs[first : first + rows]
+            # Each block's outputs need the next block too. Every other such pair lies end to end.
+            for odd in (0, 1):
+                pairs = piece[odd:][: 2 * len(out[odd::2])].reshape(-1, 2 * self._block)
+                np.matmul(pairs, weights, out=out[odd::2])
+        return outputs.ravel()
+
+
+@lru_cache(maxsize=16)
+def _weights(factor: int) -> NDArray[np.float32]:
+    """A Kaiser-windowed sinc for each output of a block, over that block and the next."""
+    block = _OUTPUTS * factor
+    centres = block // 2 + factor * np.arange(_OUTPUTS) + (factor - 1) / 2
+    offsets = np.arange(2 * block)[:, None] - centres
+    inside = 1 - (2 * offsets / (block + 1)) ** 2
+    weights = np.sinc(offsets / factor) * np.i0(_KAISER_BETA * np.sqrt(inside.clip(0))) * (inside > 0)
+    return np.asarray(weights / weights.sum(axis=0), np.float32)
