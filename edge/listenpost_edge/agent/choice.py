@@ -40,6 +40,7 @@ def rank_frames(
     random: np.random.Generator,
     before: float = math.nan,
     after: float = math.nan,
+    most_noes: int | None = None,
 ) -> Iterator[Ranking]:
     """`before` and `after` are the scores of the frames on either side, where these are part of a run."""
     # Overlapping frames hold the same sound, so only the highest of them is worth a person's time.
@@ -47,8 +48,9 @@ def rank_frames(
     peaks = np.flatnonzero((scores > padded[:-2]) & (scores >= padded[2:]) & (scores < target.yes_from))
     # Past the uncertain frames the order runs on into the highest noes, so a quiet day still teaches.
     middle = (target.no_below + target.yes_from) / 2
-    distance = np.abs(scores[peaks] - middle) + (scores[peaks] < target.no_below)
-    yield _ranking(Slot(target.name, "uncertain"), peaks, distance)
+    is_no = scores[peaks] < target.no_below
+    most = None if most_noes is None else int(np.count_nonzero(~is_no)) + most_noes
+    yield _ranking(Slot(target.name, "uncertain"), peaks, np.abs(scores[peaks] - middle) + is_no, most)
 
     best = np.array(list(detection_peaks(scores, target, before)), np.intp)
     yield _ranking(Slot(target.name, "best"), best, -scores[best])
@@ -71,6 +73,8 @@ def detection_peaks(scores: NDArray[np.float64], target: Target, before: float =
     }
 
 
-def _ranking(slot: Slot, frames: NDArray[np.intp], ranks: NDArray[np.float64]) -> Ranking:
-    order = np.argsort(ranks, kind="stable")
+def _ranking(
+    slot: Slot, frames: NDArray[np.intp], ranks: NDArray[np.float64], most: int | None = None
+) -> Ranking:
+    order = np.argsort(ranks, kind="stable")[:most]
     return Ranking(slot, frames[order], ranks[order])

@@ -108,7 +108,7 @@ class Clock:
             def error(believed: float) -> float:
                 return origin - believed if abs(origin - believed) > _TOLERANCE_S + doubt else 0.0
 
-            self.offset_s = round(current.host_origin - origin, 1)
+            self.offset_s = round(current.host_origin - origin, 1) or 0.0
             of_boot = [one for one in self._stretches.values() if one.boot == current.boot]
             keeps_time = abs(origin - of_boot[0].origin) < _KEEPS_TIME_S
             for stretch in [one for one in self._stretches.values() if not one.is_checked]:

@@ -19,7 +19,7 @@ from .updates import Running
 MARGIN_S = 0.5
 # Bounds the memory and time that a recording full of detections can take; the highest are kept.
 _KEPT_AT_ONCE = 200
-_KEPT_BYTES_AT_ONCE = 8 * 10**6
+_KEPT_BYTES_AT_ONCE = 6 * 10**6
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,8 @@ class Heard:
     # The scores of the frames on either side, where there are any.
     before: Scores | None = None
     after: Scores | None = None
+    # How many frames with the verdict no may compete for the uncertain quota; None for all.
+    most_noes: int | None = None
 
 
 @dataclass
@@ -65,7 +67,7 @@ class Cutter:
         random = np.random.default_rng(int(derive_id(pool.id, self._report.run_id, heard.first_frame), 16))
         for column, target in enumerate(self._card.targets):
             neighbours = self._before[column], self._after[column]
-            for ranking in rank_frames(heard.scores[:, column], target, random, *neighbours):
+            for ranking in rank_frames(heard.scores[:, column], target, random, *neighbours, heard.most_noes):
                 if ranking.slot.reason != "audit" or self._report.audit_pool:
                     count = pools.winners(pool, ranking, self._running.settings)
                     clips.candidates.extend(

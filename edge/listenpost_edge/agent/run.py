@@ -1,7 +1,9 @@
 """Putting the agent together: one thread listens, one keeps the link, and one watches both."""
 
+import ctypes
 import errno
 import logging
+import platform
 import sqlite3
 import threading
 from collections.abc import Callable
@@ -36,6 +38,7 @@ from .watch import Watcher
 log = logging.getLogger(__name__)
 
 _RETRY_S = 2
+_M_ARENA_MAX = -8
 _DAMAGED_FILE = "damaged.db"
 
 
@@ -68,6 +71,7 @@ def listening_live(
 
 def run_agent(data: Path, options: Options, stop: threading.Event) -> None:
     identity = load_identity(data)
+    _share_one_heap()
     try:
         # Not at once, since `edge check` holds the lock for an instant.
         with FileLock(data / LOCK_FILE, timeout=1), threadpool_limits(1), suppress(Stopping):
@@ -77,6 +81,12 @@ def run_agent(data: Path, options: Options, stop: threading.Event) -> None:
         raise ListenpostError(f"Another agent is already running on {data}.") from None
     except PermissionError as error:
         raise ListenpostError(f"Cannot write in {data}: {error.strerror}") from None
+
+
+def _share_one_heap() -> None:
+    """glibc gives each thread a heap of its own, and each keeps its peak, which adds up."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 def _run_through_faults(identity: Identity, data: Path, options: Options, stop: threading.Event) -> None:

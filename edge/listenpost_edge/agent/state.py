@@ -57,7 +57,9 @@ _MIGRATIONS = [
 ]
 # Unlike a write-ahead log, a journal that is never deleted needs no new room, even after a restart. So on
 # a full disk whatever is deleted here can be written again, and no other program can take that room.
-_PRAGMAS = "PRAGMA journal_mode=PERSIST; PRAGMA synchronous=FULL; PRAGMA secure_delete=OFF"
+_PRAGMAS = (
+    "PRAGMA journal_mode=PERSIST; PRAGMA synchronous=FULL; PRAGMA secure_delete=OFF; PRAGMA cache_size=200"
+)
 _CANNOT_WRITE = {
     sqlite3.SQLITE_FULL,
     sqlite3.SQLITE_IOERR,

@@ -24,9 +24,11 @@ class Tape:
             self.first += len(self._blocks.popleft())
 
     def read(self, start: int, stop: int) -> Samples:
-        pieces, place = [], self.first
-        for block in self._blocks:
-            if place < stop:
-                pieces.append(block[max(0, start - place) : stop - place])
-            place += len(block)
-        return np.concatenate(pieces)
+        # From the newest block back, since most reads are of the latest audio.
+        pieces, place = [self._blocks[-1][:0]], self.stop
+        for block in reversed(self._blocks):
+            if place <= start:
+                break
+            place -= len(block)
+            pieces.append(block[max(0, start - place) : max(0, stop - place)])
+        return np.concatenate(pieces[::-1])

@@ -2,6 +2,8 @@
 
 import fcntl
 import os
+import struct
+import termios
 import threading
 import time
 
@@ -44,6 +46,17 @@ class FedMicrophone:
         """Add these to the noise, from the next block on."""
         with self._lock:
             self._queued = np.concatenate([self._queued, samples])
+
+    def hurry(self, seconds):
+        """That much noise as fast as the agent takes it."""
+        self.stop()
+        random = np.random.default_rng()
+        noise = random.normal(0, 300, 600 * RATE).astype(np.int16)
+        for _ in range(seconds * RATE // BLOCK):
+            while struct.unpack("i", fcntl.ioctl(self._descriptor, termios.FIONREAD, bytes(4)))[0] > 2**19:
+                time.sleep(0.005)
+            os.write(self._descriptor, noise[random.integers(len(noise) - BLOCK) :][:BLOCK].tobytes())
+        self.start()
 
     def stop(self):
         self._stop.set()

@@ -15,6 +15,7 @@ def ranked(scores, reason, target=TARGET, **neighbours):
 def test_the_most_doubtful_sound_comes_first_and_each_sound_once():
     scores = [0.0, 0.3, 0.1, 0.45, 0.5, 0.4, 0.0, 0.75, 0.0, 0.15, 0.0, 0.05, 0.0]
     assert ranked(scores, "uncertain") == {0: [4, 1, 7, 9, 11]}
+    assert ranked(scores, "uncertain", most_noes=1) == {0: [4, 1, 7, 9]}
 
 
 def test_the_flanks_of_a_detection_are_not_uncertain_even_at_the_end_of_a_piece():

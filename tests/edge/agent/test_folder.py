@@ -15,6 +15,7 @@ from listenpost_edge.pipeline.scorer import score_blocks
 from listenpost_edge.recorders.deployments import FieldNotes
 from listenpost_proto import spans
 from listenpost_proto.heartbeat import troubles
+from listenpost_proto.records import Problem
 from listenpost_server.fleet.tables import ProblemRow
 from listenpost_server.results.tables import ClipRow, DetectionRow, Effort, RecordingRow, ReportRow, Run
 from tests.edge.agent.field import timed
@@ -256,3 +257,26 @@ def test_a_dead_microphone_is_named_even_if_the_next_recording_is_fine(field):
     assert [(row.name, row.cause) for row in field.rows(ProblemRow)] == [
         ("SM01 on 2024-05-01", "its microphone is silent")
     ]
+
+
+def test_a_read_that_only_looked_like_damage_is_not_reported(field, monkeypatch):
+    path = write_audio(field.card / "20240501_060000.flac", beeps(20, at=[1.1, 15.1]))
+    shorter = field.data / "shorter.flac"
+    shorter.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    reads = iter([shorter])
+    monkeypatch.setattr(folder, "open_audio", lambda path, real=folder.open_audio: real(next(reads, path)))
+    field.run(20)
+    assert found(field) == [(0.5, 2), (14.5, 16)]
+    assert len(field.rows(RecordingRow)) == 1
+
+
+def test_recordings_wait_while_reports_alone_fill_the_outbox(field):
+    field.release(outbox_mb=1)
+    for number in range(600):
+        field.parts.outbox.add(Problem(name=str(number % 2), cause="x" * 2000))
+    field.run(61)
+    put(field, beeps(5, at=[1.1]), 0, 5)
+    assert (field.health().backlog_recordings, found(field)) == (1, [])
+    assert "Reports alone fill the outbox" in field.health().fault
+    field.run(10)
+    assert found(field) == [(0.5, 2)]

@@ -6,6 +6,8 @@ import secrets
 from collections import deque
 from datetime import datetime, timedelta, tzinfo
 
+import numpy as np
+
 from listenpost_proto.base import ID_LENGTH
 from listenpost_proto.records import Recording
 
@@ -30,7 +32,7 @@ _RETRY_S = 2.0
 _LATE_S = 2.0
 # A sound card's crystal is not the host's. Up to here, one recording simply follows the last.
 _DRIFT_S = 0.1
-_LEVELS_S = 5
+_LEVELS_S = 2
 
 
 class LiveListener:
@@ -53,7 +55,7 @@ class LiveListener:
         self._began = self._floor = -math.inf
         # How late the latest blocks came. The least of these is drift; the rest is the host being busy.
         self._lateness: deque[float] = deque(maxlen=40)
-        self._sound = Sound()
+        self._unmeasured: list[Samples] = []
 
     def step(self) -> float:
         parts, rest_s = self._parts, 0.0
@@ -193,7 +195,9 @@ class LiveListener:
 
     def _note_levels(self, samples: Samples, rate: int) -> None:
         self._parts.levels.note_audio()
-        self._sound.add(samples[:, 0])
-        if self._sound.samples >= _LEVELS_S * rate:
-            self._parts.levels.note([self._sound])
-            self._sound = Sound()
+        self._unmeasured.append(samples[:, 0])
+        if sum(map(len, self._unmeasured)) >= _LEVELS_S * rate:
+            sound = Sound()
+            sound.add(np.concatenate(self._unmeasured))
+            self._parts.levels.note([sound])
+            self._unmeasured.clear()

@@ -15,7 +15,7 @@ from ...pipeline.frontend import Samples
 
 _BLOCK_S = 0.25
 # Audio waits here while a clip is cut or a slow card is written to. Past that, the input overruns.
-_QUEUED_SAMPLES = 4_000_000
+_QUEUED_S = 15
 _LOST_AFTER_S = 5
 _RATES = (48000, 44100, 96000, 192000, 250000, 256000, 384000)
 
@@ -69,7 +69,7 @@ class Microphone:
             form = {"device": device["index"], "channels": self._channel + 1, "dtype": "int16"}
             rate = self._choose_rate(device, form, lowest_rate)
             size = round(rate * _BLOCK_S)
-            self._blocks = queue.Queue(_QUEUED_SAMPLES // size)
+            self._blocks = queue.Queue(round(_QUEUED_S / _BLOCK_S))
             self._stream = self._portaudio.RawInputStream(
                 rate, size, latency=2 * _BLOCK_S, callback=self._on_audio, **form
             )

@@ -30,6 +30,8 @@ from .ledger import QUIET_S
 # A kill turns at most this much audio into a gap. It is also what must be held in memory.
 _PIECE_S = 30
 _PIECE_SAMPLES = 2_000_000
+# The next piece will offer noes as good, and each clip costs a check for speech.
+_NOES_PER_PIECE = 1
 # With a longer hop, waiting for the frame that ends a detection would take too long.
 _PATIENT_HOP_S = 1.0
 
@@ -52,6 +54,7 @@ class LiveRecording:
         self._yes_from = np.array([target.yes_from for target in card.targets])
         self._scorer = Scorer(running.detector, self.rate)
         self._tape = Tape(self.rate)
+        self._scored = 0
         # Scores from the frame `_held` on. Up to `_reported` they are in reports; up to `_cut`, had clips.
         self._scores: Scores = np.empty((0, len(card.targets)))
         self._held = self._reported = self._cut = 0
@@ -77,8 +80,9 @@ class LiveRecording:
 
     def feed(self, samples: Samples) -> None:
         self._tape.add(samples)
-        if len(scores := self._scorer.feed(samples[:, 0])):
-            self._scores = np.concatenate([self._scores, scores])
+        # Scoring costs about as much for a block as for a hop, so it waits until a frame is whole.
+        if self.samples >= (self.frames + 2) * self._hop * self.rate:
+            self._score()
 
     def piece(self) -> Findings | None:
         """The frames since the last piece, if there is a reason to report them."""
@@ -100,6 +104,7 @@ class LiveRecording:
 
     def finish(self, following: "LiveRecording | None" = None) -> Findings | None:
         if not self.is_complete:
+            self._score()
             self._scores = np.concatenate([self._scores, self._scorer.finish()])
         stop = min(self.frames, self._last_frame())
         if not stop:
@@ -110,6 +115,11 @@ class LiveRecording:
         if following:
             report = continuing(report, (*last, *report.restated, *report.detections), *following._opening())
         return replace(findings, report=report, is_due=True)
+
+    def _score(self) -> None:
+        samples, self._scored = self._tape.read(self._scored, self.samples)[:, 0], self.samples
+        if len(samples):
+            self._scores = np.concatenate([self._scores, self._scorer.feed(samples)])
 
     def _opening(self) -> tuple[Report, list[Detection]]:
         report = self._parts.reporter.report(self._run(), self._scores[:2], ())
@@ -150,7 +160,7 @@ class LiveRecording:
         if cut_to > self._cut:
             first, last = self._cut - self._held, cut_to - self._held
             before, after = scores[first - 1] if first else None, scores[last] if last < len(scores) else None
-            heard = Heard(scores[first:last], self._tape, self._cut, before, after)
+            heard = Heard(scores[first:last], self._tape, self._cut, before, after, _NOES_PER_PIECE)
             findings = reporter.add_clips(run, findings.report, heard, earlier)
         self._reported, self._cut, self._accounted_s = stop, cut_to, until
         self._forget(findings.report)
