@@ -19,6 +19,7 @@ from .truth import MIN_OVERLAP
 MAX_BYTES = 200 * 2**20
 # Background that does not fit is drawn in blocks of this many frames.
 _BLOCK_FRAMES = 8
+_OWN_SHARE = 0.1
 # A label that fills this share of a frame does not say where in it the call is.
 _LOOSE_FROM = 0.9
 
@@ -117,9 +118,9 @@ class _Marks:
     def paint(self, evidence: Floats, first: int, stop: int) -> list[tuple[int, int, int]]:
         """Fill in an excerpt's evidence, and return its calls, counted from the excerpt's start."""
 
-        def inside(ranges: Ints) -> list[list[int]]:
-            near = ranges[(ranges[:, 0] < stop) & (ranges[:, 1] > first)]
-            return list((near.clip(first, stop) - first).tolist())
+        def inside(ranges: Ints, at_least: Ints | int = 1) -> list[list[int]]:
+            cut = ranges.clip(first, stop) - first
+            return list(cut[cut[:, 1] - cut[:, 0] >= at_least].tolist())
 
         evidence[: stop - first] = np.nan
         for a, b in inside(self._reviewed):
@@ -130,7 +131,8 @@ class _Marks:
         # Padding is as well known as the audio that it follows.
         evidence[stop - first :] = evidence[stop - first - 1]
         calls = []
-        for a, b in inside(self._calls):
+        # The stub of a call that the excerpt cuts off stays unknown.
+        for a, b in inside(self._calls, np.clip(self._calls[:, 1] - self._calls[:, 0] - 1, 1, self._frame)):
             loose = b - a >= _LOOSE_FROM * self._frame
             needed = min(b - a, self._frame) if loose else math.ceil(MIN_OVERLAP * (b - a))
             # A stretched crop skips columns, and must still count.
@@ -158,15 +160,20 @@ def _choose_spans(
         for spans, target in zip(around_calls, targets, strict=True):
             spans += [(index, _around(call, reviewed, source, frame_s)) for call in source.calls(target)]
 
-    chosen: list[list[Span]] = [[] for _ in sources]
+    drawn = _draw(picked, max_s, frame_s, rng) + _draw(background, max_s, frame_s, rng)
     # Targets take turns, the rarest first, so that a common one cannot crowd out the others.
     left_s = max_s
     for turn, spans in enumerate(sorted(around_calls, key=len)):
-        drawn = _draw(spans, left_s / (len(targets) - turn), frame_s, rng)
-        left_s -= _seconds(drawn, frame_s)
-        for index, span in drawn:
-            chosen[index].append(span)
-    for index, span in _draw(picked, max_s, frame_s, rng) + _draw(background, max_s, frame_s, rng):
+        some = _draw(spans, left_s / (len(targets) - turn), frame_s, rng)
+        left_s -= _seconds(some, frame_s)
+        drawn += some
+    # A target reviewed in little of the audio might otherwise draw no negatives.
+    for target in targets:
+        spans = [(index, span) for index, source in enumerate(sources) for span in source.reviewed(target)]
+        drawn += _draw(spans, _OWN_SHARE * max_s / len(targets), frame_s, rng)
+
+    chosen: list[list[Span]] = [[] for _ in sources]
+    for index, span in drawn:
         chosen[index].append(span)
     return [union(spans) for spans in chosen]
 

@@ -12,12 +12,13 @@ from .bank import Bank, Ints
 _STRETCH = 0.15
 _SHIFT_BANDS = 5
 _MIX_CHANCE = 0.8
-_MIX_DB = (-12, 6)
+_MIX_DB = (-15, 5)
 # An excerpt with no room to move in is turned round by up to this share of a frame.
 _ROLL = 0.1
 # Picked frames get up to this share of the negatives, and half of it once there are `_FEW_PICKED`.
 _PICKED_SHARE = 0.5
 _FEW_PICKED = 20
+_SONG_FRAMES = 8
 
 Doubles = NDArray[np.float64]
 
@@ -35,8 +36,7 @@ class Cropper:
         self._bank = bank
         self._rng = rng
         self._columns = bank.front_end.columns
-        targets = bank.calls[:, 0]
-        self._call_weights = 1 / np.bincount(targets)[targets]
+        self._call_weights = _weigh_calls(bank)
         self._negative_weights = _weigh_negatives(bank.absent, bank.picked[bank.excerpt_at(bank.negatives)])
 
     def draw(self, positives: int, negatives: int) -> Crops:
@@ -53,7 +53,7 @@ class Cropper:
         mixed = np.flatnonzero(rng.random(len(power)) < _MIX_CHANCE)
         noise, noise_truth = self._cut(self._over_negatives(self._choose(self._negative_weights, len(mixed))))
         gain = 10 ** (rng.uniform(*_MIX_DB, len(mixed)) / 10) * _level(power[mixed]) / _level(noise)
-        power[mixed] += noise * gain.astype(np.float32)[:, None, None]
+        power[mixed] += self._shift_bands(noise) * gain.astype(np.float32)[:, None, None]
         truth[mixed] = np.where((noise_truth == 0) | (truth[mixed] == 1), truth[mixed], np.nan)
         return Crops(normalise(to_levels(power)), truth)
 
@@ -108,6 +108,15 @@ class Cropper:
         padded = np.pad(power, ((0, 0), (0, 0), (_SHIFT_BANDS, _SHIFT_BANDS)), "reflect")
         shifts = self._rng.integers(0, 2 * _SHIFT_BANDS + 1, len(power))
         return np.stack([crop[:, shift : shift + bands] for crop, shift in zip(padded, shifts, strict=True)])
+
+
+def _weigh_calls(bank: Bank) -> Doubles:
+    """Each target's calls weigh the same in all, and the many notes of one song do not count one by one."""
+    targets, first = bank.calls[:, 0], bank.calls[:, 1]
+    places = np.stack([targets, bank.excerpt_at(first), first // (_SONG_FRAMES * bank.front_end.columns)])
+    _, song, notes = np.unique(places, axis=1, return_inverse=True, return_counts=True)
+    weights = notes[song.ravel()] ** -0.5
+    return np.asarray(weights / np.bincount(targets, weights)[targets])
 
 
 def _weigh_negatives(absent: NDArray[np.bool_], picked: NDArray[np.bool_]) -> Doubles:

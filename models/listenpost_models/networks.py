@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from listenpost_edge.pipeline.frontend import Floats
 
 # Channels and stride of each 3 x 3 convolution.
-_LAYERS = ((16, 2), (32, 2), (48, 2), (64, 1))
+_LAYERS = ((16, 2), (32, 2), (48, 2), (48, 1), (96, 2))
 _BATCH = 64
 
 

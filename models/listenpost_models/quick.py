@@ -12,15 +12,15 @@ from .muon import Muon
 from .networks import SmallNetwork
 from .parallel import HALVES, backward_in_halves
 
-_STEPS_FOR_ONE = 800
-_STEPS_FOR_SEVERAL = 1600
+# Several targets share the positives, so they need more of them and more steps.
+_STEPS_FOR_ONE, _STEPS_FOR_SEVERAL = 900, 1800
+_POSITIVES_FOR_ONE, _POSITIVES_FOR_SEVERAL = 10, 16
 # In each half of a batch.
-_POSITIVES = 10
-_NEGATIVES = 22
+_CROPS = 32
 _MUON_RATE = 0.02
 _ADAM_RATE = 5e-3
 _DECAY = 0.05
-_WARM_UP = 0.3
+_WARM_UP = 0.15
 
 
 class Quick:
@@ -31,6 +31,7 @@ class Quick:
         self._progress = progress
         self._step = 0
         self._steps = steps or (_STEPS_FOR_ONE if targets == 1 else _STEPS_FOR_SEVERAL)
+        self._positives = _POSITIVES_FOR_ONE if targets == 1 else _POSITIVES_FOR_SEVERAL
         self._network = SmallNetwork(targets)
         # Muon suits the hidden layers only.
         hidden = [weight for weight in self._network.parameters() if weight.ndim == 4][1:]
@@ -43,7 +44,7 @@ class Quick:
         croppers = [Cropper(bank, rng) for rng in self._rng.spawn(HALVES)]
 
         def loss(network: nn.Module, half: int) -> Tensor:
-            crops = croppers[half].draw(_POSITIVES, _NEGATIVES)
+            crops = croppers[half].draw(self._positives, _CROPS - self._positives)
             truth = torch.from_numpy(crops.truth)
             known = ~truth.isnan()
             logits = network(torch.from_numpy(crops.inputs))

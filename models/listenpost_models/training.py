@@ -53,7 +53,7 @@ def train_detector(
     check_recipe(recipe)
     if not 0 <= seed < 2**63 or (steps is not None and steps < 1):
         raise ListenpostError("The seed cannot be negative, and training takes at least one step")
-    # In an order of their own, so that neither names nor the caller's order change the weights.
+    # In an order of their own, so that renaming or moving files does not change the weights.
     sources = sorted(open_sources(material, front_end, unreadable), key=_content)
     described = describe_targets(sources, targets)
     figures = [Validation(calls=0, frames=0, note=CANNOT_TELL)] * len(targets)
