@@ -1,6 +1,5 @@
 """`listenpost edge`: what runs on a device."""
 
-import os
 import signal
 import threading
 from pathlib import Path
@@ -9,10 +8,10 @@ from typing import Annotated
 import typer
 
 from .info import Deployments
+from .scan import parse_channel, start_no_blas_threads
 from .terminal import log_to_terminal, say
 
 EXIT_SOMETHING_WRONG = 1
-_CHANNELS = {"all": None, "both": None, "left": 1, "right": 2}
 
 app = typer.Typer(help="Run a device beside a recorder.", no_args_is_help=True)
 
@@ -83,11 +82,8 @@ def run(
         raise typer.BadParameter("give either --watch DIR or --mic NAME")
     if watch and (listen or rate):
         raise typer.BadParameter("--listen and --rate are for --mic; a recorder keeps its own")
-    if channel not in _CHANNELS and not (channel.isdecimal() and int(channel)):
-        raise typer.BadParameter("give a number from 1, left, right or all", param_hint="--channel")
-    number = _CHANNELS[channel] if channel in _CHANNELS else int(channel)
-    # Set before numpy loads, or it starts a thread for each core that then has nothing to do.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    number = parse_channel(channel)
+    start_no_blas_threads()
     from listenpost_edge.agent import run as agent
     from listenpost_edge.agent.schedule import Schedule
     from listenpost_edge.recorders.deployments import read_field_notes

@@ -13,6 +13,20 @@ EXIT_INTERRUPTED = 130
 _CHANNELS = {"all": None, "both": None, "left": 1, "right": 2}
 
 
+def parse_channel(text: str) -> int | None:
+    """Counted from 1; None is all of them."""
+    if text in _CHANNELS:
+        return _CHANNELS[text]
+    if not (text.isdecimal() and int(text)):
+        raise typer.BadParameter("give a number from 1, left, right or all", param_hint="--channel")
+    return int(text)
+
+
+def start_no_blas_threads() -> None:
+    """Call before numpy loads, or it starts a thread for each core that then has nothing to do."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
 def scan(
     paths: Recordings,
     model: Annotated[Path, typer.Option(metavar="MODEL.onnx", help="A detector from `listenpost train`.")],
@@ -37,10 +51,7 @@ def scan(
     ] = None,
 ) -> None:
     """Find a detector's targets in recordings. Run it again to resume, or to add new recordings."""
-    if channel not in _CHANNELS and not channel.isdecimal():
-        raise typer.BadParameter("give a number from 1, left, right or all", param_hint="--channel")
-    # Set before numpy loads, or it starts a thread for each core that then has nothing to do.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    start_no_blas_threads()
     from listenpost_edge.recorders.deployments import read_field_notes
     from listenpost_edge.scan.scanner import Scan, run_scan
 
@@ -51,7 +62,7 @@ def scan(
         scores=scores,
         formats=formats or (),
         clips=clips,
-        channel=_CHANNELS[channel] if channel in _CHANNELS else int(channel),
+        channel=parse_channel(channel),
         notes=read_field_notes(timezone, deployments),
         jobs=jobs,
         scheduler=scheduler,

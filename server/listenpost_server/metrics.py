@@ -11,7 +11,8 @@ from sqlalchemy.orm import Session
 from .fleet.tables import Device, Release
 from .jobs.tables import Job
 from .results.gaps import gap_seconds
-from .results.tables import ClipRow, DetectionRow, Effort, Run
+from .results.tables import ClipRow
+from .results.totals import DETECTIONS_BY_TARGET, EFFORT_SECONDS
 from .review.tables import LabelRow, Task
 from .study import Study
 
@@ -29,11 +30,8 @@ def _count_by(column: Any) -> Select[Any, int]:
 
 # Each query's last column is the value; a column before it is the label.
 _FROM_DATABASE: dict[str, tuple[str, Select[*tuple[Any, ...]]]] = {
-    "effort_seconds": (
-        "Audio listened to",
-        select(func.sum(Effort.end - Effort.start)).join(Run).where(Run.is_current),
-    ),
-    "detections": ("Detections", _count_by(DetectionRow.target).join(Run).where(Run.is_current)),
+    "effort_seconds": ("Audio listened to", EFFORT_SECONDS),
+    "detections": ("Detections", DETECTIONS_BY_TARGET),
     "clips": ("Clips stored", _count_by(ClipRow.reason)),
     "open_tasks": ("Tasks waiting for an answer", select(func.count()).where(Task.is_open)),
     "labels": ("Labels stored", _count_by(LabelRow.origin)),

@@ -11,6 +11,7 @@ from datetime import UTC
 from types import FunctionType, ModuleType
 
 import numpy as np
+import psutil
 import pytest
 
 from listenpost_edge.agent.schedule import Schedule
@@ -82,7 +83,7 @@ def test_a_season_of_outages_kills_a_full_disk_and_a_replug_adds_up(field):
         (22, 13): lambda: setattr(microphone, "gain", 1),
     }
     outages = [(3, 6), (9, 11), (16, 27)]
-    memory = {}
+    memory, resident_mb = {}, {}
     for day in range(30):
         for hour in range(24):
             events.get((day, hour), lambda: None)()
@@ -92,6 +93,7 @@ def test_a_season_of_outages_kills_a_full_disk_and_a_replug_adds_up(field):
             # Off schedule, so that all but the audio of the moment counts.
             if day in (15, 29) and hour == 1:
                 memory[day] = held_bytes(field, microphone)
+                resident_mb[day] = psutil.Process().memory_info().rss / 1e6
     field.listener.close()
     field.contact()
 
@@ -123,3 +125,5 @@ def test_a_season_of_outages_kills_a_full_disk_and_a_replug_adds_up(field):
 
     # No restart after day 14, and no link from day 16 to day 27.
     assert memory[29] < memory[15] + 8000
+    print(f"Resident MB of the whole process, the server's half included, by day: {resident_mb}")
+    assert resident_mb[29] < resident_mb[15] + 15

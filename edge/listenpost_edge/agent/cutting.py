@@ -15,8 +15,6 @@ from .choice import Slot, detection_peaks, rank_frames
 from .pools import Pool, Pools
 from .updates import Running
 
-# Audio that must be at hand beyond a clip's own, since the speech check listens a little further.
-MARGIN_S = 0.5
 # Bounds the memory and time that a recording full of detections can take; the highest are kept.
 _KEPT_AT_ONCE = 200
 _KEPT_BYTES_AT_ONCE = 6 * 10**6

@@ -23,8 +23,9 @@ from ..pipeline.clips import Source
 from ..pipeline.detections import frame_span
 from ..pipeline.frontend import Samples
 from ..pipeline.scorer import score_blocks
+from ..pipeline.speech import MARGIN_S
 from ..recorders.describe import Description
-from .cutting import MARGIN_S, Heard
+from .cutting import Heard
 from .pools import Pool
 from .reporting import Findings, Reporter, Run, continuing, frames_starting_within
 from .state import State

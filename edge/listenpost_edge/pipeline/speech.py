@@ -1,7 +1,6 @@
 """Telling whether a clip holds human speech, with the Silero voice activity model from the release."""
 
 import numpy as np
-import scipy.fft
 import soxr
 
 from listenpost_proto.errors import ListenpostError
@@ -15,7 +14,7 @@ _RATE = 16000
 _WINDOW = 512
 _CONTEXT = 64
 # A word that the clip cuts short is judged whole.
-_MARGIN_S = 0.5
+MARGIN_S = 0.5
 _HIGH_PASS_HZ = 150
 _LEVEL = 0.05
 # Single windows fire on whales and birds; speech lasts. Eight windows are 256 ms.
@@ -33,7 +32,7 @@ class SpeechFilter:
 
     def holds_speech(self, source: Source, channel: int, span: Span) -> bool:
         first, stop = (
-            round(max(0, time) * source.sample_rate) for time in (span[0] - _MARGIN_S, span[1] + _MARGIN_S)
+            round(max(0, time) * source.sample_rate) for time in (span[0] - MARGIN_S, span[1] + MARGIN_S)
         )
         samples = source.read(first, stop)[:, channel].astype(np.float32)
         return self._is_speech(_prepare(soxr.resample(samples, source.sample_rate, _RATE)))
@@ -53,8 +52,8 @@ class SpeechFilter:
 
 def _prepare(samples: Floats) -> Floats:
     """Without rumble and at one level, so that neither wind nor gain decides."""
-    size = scipy.fft.next_fast_len(len(samples) + _WINDOW, real=True)
+    size = (len(samples) // 4096 + 2) * 4096
     ratio = (np.fft.rfftfreq(size, 1 / _RATE) / _HIGH_PASS_HZ) ** 8
-    filtered = scipy.fft.irfft(scipy.fft.rfft(samples - samples.mean(), size) * ratio / (1 + ratio), size)
+    filtered = np.fft.irfft(np.fft.rfft(samples - samples.mean(), size) * ratio / (1 + ratio), size)
     filtered = filtered[: len(samples)]
     return np.asarray(filtered * _LEVEL / max(filtered.std(), 1e-12), np.float32)

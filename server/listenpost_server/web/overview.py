@@ -8,7 +8,7 @@ from sqlalchemy import func, select
 from ..fleet.releases import current_release
 from ..fleet.tables import Device
 from ..metrics import exposition
-from ..results.tables import DetectionRow, Effort, Run
+from ..results.totals import DETECTIONS_BY_TARGET, EFFORT_SECONDS
 from ..review.tables import LabelRow
 from ..review.tasks import count_open
 from ..settings import LOOPBACK
@@ -26,7 +26,6 @@ def overview(request: Request, study: TheStudy, person: Anyone) -> Response:
     with study.read() as session:
         last_batch = session.scalar(select(func.max(BatchRow.created)))
         answers = select(func.count()).where(LabelRow.origin != "upload")
-        by_target = select(DetectionRow.target, func.count()).join(Run).where(Run.is_current)
         release = current_release(session)
         newest = session.scalar(select(DetectorRow).order_by(DetectorRow.number.desc()).limit(1))
         is_ready = newest and (
@@ -39,10 +38,8 @@ def overview(request: Request, study: TheStudy, person: Anyone) -> Response:
             release=release,
             ready_detector=newest if is_ready else None,
             devices=session.scalar(select(func.count(Device.secret_hash))),
-            effort_s=session.scalar(
-                select(func.sum(Effort.end - Effort.start)).join(Run).where(Run.is_current)
-            ),
-            detections=session.execute(by_target.group_by(DetectionRow.target)).all(),
+            effort_s=session.scalar(EFFORT_SECONDS),
+            detections=session.execute(DETECTIONS_BY_TARGET).all(),
             open_tasks=count_open(session),
             new_answers=session.scalar(
                 answers.where(LabelRow.created > last_batch) if last_batch else answers

@@ -18,8 +18,9 @@ from ...pipeline.detections import merge_frames
 from ...pipeline.detector import Scores
 from ...pipeline.frontend import Samples
 from ...pipeline.scorer import Scorer
+from ...pipeline.speech import MARGIN_S
 from ..clock import Moment, live_hour
-from ..cutting import MARGIN_S, Heard
+from ..cutting import Heard
 from ..parts import Parts
 from ..pools import day_pool
 from ..reporting import Findings, Run, continuing, frames_starting_within
