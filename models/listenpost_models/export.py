@@ -2,6 +2,7 @@
 
 import logging
 import warnings
+from typing import Any
 
 import numpy as np
 import onnx
@@ -60,14 +61,8 @@ def _convert(network: nn.Module, example: torch.Tensor) -> onnx.ModelProto:
 def _strip_notes(model: onnx.ModelProto) -> None:
     """The exporter notes stack traces, with the paths of this machine."""
     graph = model.graph
-    for part in [
-        model,
-        graph,
-        *graph.node,
-        *graph.input,
-        *graph.output,
-        *graph.value_info,
-        *graph.initializer,
-    ]:
+    values = [*graph.input, *graph.output, *graph.value_info, *graph.initializer]
+    parts: list[Any] = [model, graph, *graph.node, *values]
+    for part in parts:
         part.ClearField("metadata_props")
         part.ClearField("doc_string")

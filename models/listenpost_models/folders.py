@@ -15,6 +15,7 @@ from listenpost_proto.labels import Label, ReviewedSpan
 from listenpost_proto.records import Recording
 
 from .material import LabelledAudio
+from .truth import channels
 
 _Row = TypeVar("_Row", LabelRow, ReviewedRow)
 
@@ -87,7 +88,7 @@ def label_recordings(
         spans = _reviewed_spans(done, recording, targets)
         folder.material.append(LabelledAudio(same[0], recording.id, recording.group, kept, spans))
     if any(recording.channels > 1 for recording in folder.recordings.values()) and not any(
-        span.channel for audio in folder.material for span in (*audio.labels, *audio.reviewed)
+        any(channels(audio)) for audio in folder.material
     ):
         warnings.append("Only channel 1 of each recording is used. A column `channel` can name another.")
     return folder

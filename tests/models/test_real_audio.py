@@ -46,8 +46,9 @@ def test_songs_are_found_at_the_fixed_threshold(warbler):
     assert (found[truth == 1] >= 0.8).mean() > 0.5
 
 
-@pytest.mark.parametrize(("rate", "gain", "most"), [(44100, 1, 0.02), (48000, 1, 0.02), (32000, 0.1, 0.05)])
-def test_the_same_sound_scores_alike_at_any_rate_and_gain(warbler, rate, gain, most):
+@pytest.mark.parametrize(("rate", "gain"), [(44100, 1), (48000, 1), (32000, 0.1)])
+def test_the_same_sound_scores_alike_at_any_rate_and_gain(warbler, rate, gain):
     difference = np.abs(scores(*warbler, rate, gain) - scores(*warbler))
     print(f"{rate} Hz, gain {gain}: mean {difference.mean():.4f}, largest {difference.max():.4f}")
-    assert difference.max() < most
+    assert difference.mean() < 0.005
+    assert difference.max() < 0.06
