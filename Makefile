@@ -8,7 +8,7 @@ demo: install
 	$(BIN)/listenpost demo $(OPTIONS)
 
 test: check
-	$(BIN)/pytest $(OPTIONS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile $(OPTIONS)
 
 check: install
 	$(BIN)/ruff check

@@ -20,6 +20,7 @@ MAX_BYTES = 200 * 2**20
 # Background that does not fit is drawn in blocks of this many frames.
 _BLOCK_FRAMES = 8
 _OWN_SHARE = 0.1
+_BACKGROUND_PERCENTILE = 30
 # A label that fills this share of a frame does not say where in it the call is.
 _LOOSE_FROM = 0.9
 
@@ -51,6 +52,13 @@ class Bank:
         called = np.isin(np.arange(self.absent.shape[1]), self.calls[:, 0])
         return ~np.stack([called, self.absent.any(axis=0)], axis=1)
 
+    def timing(self, columns: Ints) -> Floats:
+        """For those columns, by target: 1 inside a tight box, 0 where it is absent, else NaN."""
+        evidence = self.evidence[columns]
+        # A crop needs far fewer than half its columns to hold a tight box, and nearly all for a loose one.
+        is_boxed = evidence > 2 / self.front_end.columns
+        return np.where(evidence == 0, np.float32(0), np.where(is_boxed, np.float32(1), np.float32(np.nan)))
+
     def excerpt_at(self, columns: Ints) -> Ints:
         return np.searchsorted(self.edges, columns, "right") - 1
 
@@ -78,7 +86,7 @@ def load_bank(
         with read_columns(source, front_end) as read:
             for span, (first, stop) in zip(spans, columns, strict=True):
                 here = slice(edges[len(picked)], edges[len(picked)] + stop - first)
-                power[here] = read(first, stop)
+                power[here] = _whiten(read(first, stop))
                 for target, mark in enumerate(marks):
                     padded = evidence[here.start : edges[len(picked) + 1], target]
                     for a, b, needed in mark.paint(padded, first, stop):
@@ -88,6 +96,18 @@ def load_bank(
     negatives, absent = _negative_frames(power, evidence, edges, front_end.columns)
     rows = np.array(calls, np.int64).reshape(-1, 4)
     return Bank(front_end, power, evidence, edges, np.array(picked), rows, negatives, absent)
+
+
+def _whiten(power: Floats) -> Floats:
+    """Every band's background at one level, so that mixing masks all bands alike.
+
+    The front end takes out each band's level anyway, so the network's input is the same as in a scan.
+    """
+    heard = power[~is_silent(power)]
+    if not len(heard):
+        return power
+    background = np.percentile(heard, _BACKGROUND_PERCENTILE, axis=0).astype(np.float32)
+    return np.asarray(power / np.maximum(background, heard.max() * np.float32(1e-12)))
 
 
 def _negative_frames(

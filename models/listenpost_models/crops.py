@@ -10,9 +10,11 @@ from listenpost_edge.pipeline.frontend import Floats, is_silent, normalise, to_l
 from .bank import Bank, Ints
 
 _STRETCH = 0.15
-_SHIFT_BANDS = 5
+_SHIFT_BANDS = 1
+_NOISE_SHIFT_BANDS = 5
+_CONTRAST = 0.3
 _MIX_CHANCE = 0.8
-_MIX_DB = (-15, 5)
+_MIX_DB = (-15, 3)
 # An excerpt with no room to move in is turned round by up to this share of a frame.
 _ROLL = 0.1
 # Picked frames get up to this share of the negatives, and half of it once there are `_FEW_PICKED`.
@@ -25,10 +27,14 @@ Doubles = NDArray[np.float64]
 
 @dataclass(frozen=True)
 class Crops:
-    """`inputs` (n, columns, bands), and `truth` (n, targets): 1, 0, or NaN where it is not known."""
+    """`inputs` (n, columns, bands), and `truth` (n, targets): 1, 0, or NaN where it is not known.
+
+    `timing` (n, columns, targets) says the same of each column.
+    """
 
     inputs: Floats
     truth: Floats
+    timing: Floats
 
 
 class Cropper:
@@ -48,14 +54,17 @@ class Cropper:
             ]
         )
         power, truth = self._cut(columns)
-        power = self._shift_bands(power)
+        power = self._shift_bands(power, _SHIFT_BANDS)
+        timing = self._bank.timing(columns)
 
         mixed = np.flatnonzero(rng.random(len(power)) < _MIX_CHANCE)
         noise, noise_truth = self._cut(self._over_negatives(self._choose(self._negative_weights, len(mixed))))
         gain = 10 ** (rng.uniform(*_MIX_DB, len(mixed)) / 10) * _level(power[mixed]) / _level(noise)
-        power[mixed] += self._shift_bands(noise) * gain.astype(np.float32)[:, None, None]
+        power[mixed] += self._shift_bands(noise, _NOISE_SHIFT_BANDS) * gain.astype(np.float32)[:, None, None]
         truth[mixed] = np.where((noise_truth == 0) | (truth[mixed] == 1), truth[mixed], np.nan)
-        return Crops(normalise(to_levels(power)), truth)
+        timing[mixed] = np.where((noise_truth == 0)[:, None] | (timing[mixed] == 1), timing[mixed], np.nan)
+        contrast = np.exp(rng.uniform(-_CONTRAST, _CONTRAST, (len(power), 1, 1))).astype(np.float32)
+        return Crops(normalise(to_levels(power)) * contrast, truth, timing)
 
     def _choose(self, weights: Doubles, count: int) -> Ints:
         return self._rng.choice(len(weights), count, p=weights / weights.sum())
@@ -103,10 +112,10 @@ class Cropper:
             quiet = heard[np.argsort(heard.sum(axis=1))[: len(heard) // 3 + 1]]
             power[silent] = self._rng.choice(quiet, int(silent.sum()))
 
-    def _shift_bands(self, power: Floats) -> Floats:
+    def _shift_bands(self, power: Floats, most: int) -> Floats:
         bands = power.shape[2]
-        padded = np.pad(power, ((0, 0), (0, 0), (_SHIFT_BANDS, _SHIFT_BANDS)), "reflect")
-        shifts = self._rng.integers(0, 2 * _SHIFT_BANDS + 1, len(power))
+        padded = np.pad(power, ((0, 0), (0, 0), (most, most)), "reflect")
+        shifts = self._rng.integers(0, 2 * most + 1, len(power))
         return np.stack([crop[:, shift : shift + bands] for crop, shift in zip(padded, shifts, strict=True)])
 
 

@@ -7,8 +7,11 @@ from torch import Tensor, nn
 
 from listenpost_edge.pipeline.frontend import Floats
 
-# Channels and stride of each 3 x 3 convolution.
-_LAYERS = ((16, 2), (32, 2), (48, 2), (48, 1), (96, 2))
+# Channels, kernel size and stride of each convolution.
+_LAYERS = ((32, 6, 4), (48, 3, 2), (48, 3, 1), (96, 1, 1))
+# What lies under a band's mean is only the grain of noise, which a network would learn by heart.
+_FLOOR = -0.1
+_DROPOUT = 0.2
 _BATCH = 64
 
 
@@ -17,18 +20,34 @@ class SmallNetwork(nn.Module):
         super().__init__()
         layers: list[nn.Module] = []
         before = 2
-        for channels, stride in _LAYERS:
-            convolution = nn.Conv2d(before, channels, 3, stride, padding=1, bias=False)
+        for channels, size, stride in _LAYERS:
+            convolution = nn.Conv2d(before, channels, size, stride, (size - stride + 1) // 2, bias=False)
             layers += [convolution, nn.BatchNorm2d(channels), nn.ReLU(inplace=True)]
             before = channels
         self.body = nn.Sequential(*layers)
         self.head = nn.Linear(2 * before, targets)
+        self.locator = nn.Linear(before, targets)
 
     def forward(self, frames: Tensor) -> Tensor:
-        pitch = torch.linspace(-1, 1, frames.shape[2]).expand_as(frames)
-        features = self.body(torch.stack([frames, pitch], dim=3).permute(0, 3, 1, 2))
-        logits: Tensor = self.head(torch.cat([features.amax((2, 3)), features.mean((2, 3))], dim=1))
+        logits: Tensor = self.head(_pool(self._features(frames)))
         return logits
+
+    def locate(self, frames: Tensor, random: torch.Generator) -> tuple[Tensor, Tensor]:
+        """For training: the frames' logits, and logits (n, targets, moments) of when in them a call is."""
+        features = self._features(frames)
+        pooled = _pool(features)
+        kept = torch.rand(pooled.shape, generator=random) >= _DROPOUT
+        return self.head(pooled * kept / (1 - _DROPOUT)), self.locator(features.amax(3).mT).mT
+
+    def _features(self, frames: Tensor) -> Tensor:
+        pitch = torch.linspace(-1, 1, frames.shape[2]).expand_as(frames)
+        planes = torch.stack([frames.clamp(min=_FLOOR), pitch], dim=1)
+        features: Tensor = self.body(planes.contiguous(memory_format=torch.channels_last))
+        return features
+
+
+def _pool(features: Tensor) -> Tensor:
+    return torch.cat([features.amax((2, 3)), features.mean((2, 3))], dim=1)
 
 
 def predict(network: nn.Module, inputs: Floats) -> NDArray[np.float64]:

@@ -8,11 +8,14 @@ import copy
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
 
 HALVES = 2
+
+Network = TypeVar("Network", bound=nn.Module)
 
 
 @contextmanager
@@ -27,11 +30,11 @@ def one_thread() -> Iterator[None]:
 
 @contextmanager
 def backward_in_halves(
-    network: nn.Module, loss: Callable[[nn.Module, int], Tensor]
+    network: Network, loss: Callable[[Network, int], Tensor]
 ) -> Iterator[Callable[[], None]]:
     """Yields a function that sets the network's gradients to the mean of those of `loss(network, half)`.
 
-    The network may draw no random numbers, as the threads would race for them.
+    Each half needs random numbers of its own, as the threads would race for torch's.
     """
     weights = list(network.parameters())
     # The twin shares the weights, but keeps its own batch norm statistics.
@@ -45,6 +48,7 @@ def backward_in_halves(
         def backward() -> None:
             second = pool.submit(gradients, 1)
             for weight, ours, theirs in zip(weights, gradients(0), second.result(), strict=True):
-                weight.grad = ours + theirs
+                # A convolution's gradient is laid out like its input, and fused optimisers ignore layouts.
+                weight.grad = torch.add(ours, theirs, out=torch.empty_like(weight))
 
         yield backward

@@ -99,9 +99,11 @@ def _read_text(path: Path) -> str:
     try:
         if path.stat().st_size > MAX_TABLE_BYTES:
             raise ListenpostError(f"{path.name} is larger than the limit of {MAX_TABLE_BYTES >> 20} MB")
-        match = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+        matches = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"])
     except OSError as error:
         raise ListenpostError(f"Cannot read {path}: {error.strerror}") from None
+    # Text that is valid UTF-8 is that, however much like words its garbled form may look.
+    match = min(matches, key=lambda one: "utf_8" not in one.could_be_from_charset, default=None)
     if match is None:
         raise ListenpostError(f"{path.name} is not a text file. Save it as CSV.")
     return str(match)

@@ -58,3 +58,15 @@ def test_a_bank_stays_in_its_budget_and_keeps_every_rare_call_and_picked_frame(t
     bank = load_bank(sources(hundred_hours + clips), ["beep"], FRONT_END, rng(), max_bytes=20 * 2**20)
     assert 10 * 2**20 < bank.power.nbytes + bank.evidence.nbytes < 30 * 2**20
     assert (len(bank.calls), bank.picked.sum()) == (9, 30)
+
+
+def test_timing_marks_the_columns_of_a_tight_box_and_says_nothing_inside_a_judged_frame(tmp_path):
+    def crops(*material):
+        return Cropper(load_bank(sources(material), ["beep"], FRONT_END, rng()), rng()).draw(100, 0)
+
+    tight = crops(boxed(tmp_path / "a.wav", 30, at=[5, 12], level=0.9))
+    loud = tight.inputs.max(axis=2) > 2.5
+    assert (tight.timing[:, :, 0][loud] == 1).mean() > 0.9
+    assert not loud[tight.timing[:, :, 0] == 0].any()
+    loose = crops(judged(tmp_path / "yes.wav", beeps(2, [0.9], RATE), True), boxed(tmp_path / "no.wav", 9))
+    assert np.isnan(loose.timing).all()

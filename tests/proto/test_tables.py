@@ -63,3 +63,8 @@ def test_files_that_are_no_such_table_say_why(tmp_path):
     (tmp_path / "book.xlsx").write_bytes(bytes(range(256)) * 9 + b"\x81")
     with pytest.raises(ListenpostError, match="Save it as CSV"):
         read_table(tmp_path / "book.xlsx", COLUMNS, ["site"])
+
+
+def test_short_utf8_text_is_not_taken_for_another_encoding(tmp_path):
+    (tmp_path / "sites.csv").write_text("site,lat\n\u00c9tang,\u221227.5\n", encoding="utf-8")
+    assert read_table(tmp_path / "sites.csv", {}, ["site"])[0]["site"] == "\u00c9tang"

@@ -26,7 +26,7 @@ Samples = NDArray[Any]
 _DB_PER_UNIT = 8
 _POWER_FLOOR = 1e-24
 # Samples transformed at a time: few enough to stay in the processor's cache.
-_BLOCK_SAMPLES = 2**16
+_BLOCK_SAMPLES = 2**17
 # Fewer zeros in a row also occur in quiet recordings.
 _SHORTEST_SILENCE = 32
 
