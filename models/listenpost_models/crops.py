@@ -10,8 +10,7 @@ from listenpost_edge.pipeline.frontend import Floats, is_silent, normalise, to_l
 from .bank import Bank, Ints
 
 _STRETCH = 0.15
-_SHIFT_BANDS = 1
-_NOISE_SHIFT_BANDS = 5
+_SHIFT_BANDS = 5
 _CONTRAST = 0.3
 _MIX_CHANCE = 0.8
 _MIX_DB = (-15, 3)
@@ -38,7 +37,8 @@ class Crops:
 
 
 class Cropper:
-    def __init__(self, bank: Bank, rng: np.random.Generator) -> None:
+    def __init__(self, bank: Bank, rng: np.random.Generator, shift_bands: int = _SHIFT_BANDS) -> None:
+        self._most_shift = shift_bands
         self._bank = bank
         self._rng = rng
         self._columns = bank.front_end.columns
@@ -54,13 +54,13 @@ class Cropper:
             ]
         )
         power, truth = self._cut(columns)
-        power = self._shift_bands(power, _SHIFT_BANDS)
+        power = self._shift_bands(power, self._most_shift)
         timing = self._bank.timing(columns)
 
         mixed = np.flatnonzero(rng.random(len(power)) < _MIX_CHANCE)
         noise, noise_truth = self._cut(self._over_negatives(self._choose(self._negative_weights, len(mixed))))
         gain = 10 ** (rng.uniform(*_MIX_DB, len(mixed)) / 10) * _level(power[mixed]) / _level(noise)
-        power[mixed] += self._shift_bands(noise, _NOISE_SHIFT_BANDS) * gain.astype(np.float32)[:, None, None]
+        power[mixed] += self._shift_bands(noise, _SHIFT_BANDS) * gain.astype(np.float32)[:, None, None]
         truth[mixed] = np.where((noise_truth == 0) | (truth[mixed] == 1), truth[mixed], np.nan)
         timing[mixed] = np.where((noise_truth == 0)[:, None] | (timing[mixed] == 1), timing[mixed], np.nan)
         contrast = np.exp(rng.uniform(-_CONTRAST, _CONTRAST, (len(power), 1, 1))).astype(np.float32)

@@ -7,8 +7,8 @@ from torch import Tensor, nn
 
 from listenpost_edge.pipeline.frontend import Floats
 
-# Channels, kernel size and stride of each convolution.
-_LAYERS = ((32, 6, 4), (48, 3, 2), (48, 3, 1), (96, 1, 1))
+# Channels of each convolution, then its kernel size and its stride in time and in frequency.
+_LAYERS = ((32, (6, 6), (4, 4)), (48, (3, 3), (2, 2)), (48, (3, 3), (1, 2)), (96, (3, 1), (1, 1)))
 # What lies under a band's mean is only the grain of noise, which a network would learn by heart.
 _FLOOR = -0.1
 _DROPOUT = 0.2
@@ -21,7 +21,8 @@ class SmallNetwork(nn.Module):
         layers: list[nn.Module] = []
         before = 2
         for channels, size, stride in _LAYERS:
-            convolution = nn.Conv2d(before, channels, size, stride, (size - stride + 1) // 2, bias=False)
+            padding = (size[0] - stride[0] + 1) // 2, (size[1] - stride[1] + 1) // 2
+            convolution = nn.Conv2d(before, channels, size, stride, padding, bias=False)
             layers += [convolution, nn.BatchNorm2d(channels), nn.ReLU(inplace=True)]
             before = channels
         self.body = nn.Sequential(*layers)

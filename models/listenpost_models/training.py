@@ -18,15 +18,15 @@ from .bank import Bank, load_bank
 from .export import export_detector
 from .material import LabelledAudio
 from .parallel import one_thread
-from .quick import Quick
+from .quick import train_quick
 from .sources import Source, describe_targets, open_sources
 from .splits import split_sources
 from .validation import CANNOT_TELL, validate
 
-RECIPES = {"quick": Quick}
+RECIPES = {"quick": train_quick}
 
-# The share of training that passes before the held-out audio is measured and then let in.
-_MEASURED_AT = 0.5
+# Of the steps, for the network that is trained only to be measured.
+_TRIAL_SHARE = 0.5
 _CHECKED_FRAMES = 32
 
 log = logging.getLogger(__name__)
@@ -64,14 +64,17 @@ def train_detector(
 
     with torch.random.fork_rng(devices=[]), one_thread():
         torch.manual_seed(seed)
-        learner = RECIPES[recipe](len(targets), rng, steps, lambda share: progress(0.02 + 0.95 * share))
-        if split and not (early := load_bank(split.training, targets, front_end, rng)).lacks().any():
-            note = (
-                f"Measured on held-out {split.units}, with the network as it was after {_MEASURED_AT:.0%} of "
-                "its training. It then went on to learn from those too."
+        network = RECIPES[recipe](bank, rng, lambda share: progress(0.02 + 0.63 * share), steps, 1)
+        frames = _sample_frames(bank, rng)
+        if split and not (bank := load_bank(split.training, targets, front_end, rng)).lacks().any():
+            trial = RECIPES[recipe](
+                bank, rng, lambda share: progress(0.65 + 0.32 * share), steps, _TRIAL_SHARE
             )
-            figures = validate(learner.learn(early, _MEASURED_AT), split.held_out, described, front_end, note)
-        network = learner.learn(bank, 1)
+            note = (
+                f"Measured on held-out {split.units}, with a second network trained without them for "
+                f"{_TRIAL_SHARE:.0%} of the steps. The detector itself learnt from all the labels."
+            )
+            figures = validate(trial, split.held_out, described, front_end, note)
 
     card = Card(
         front_end=front_end,
@@ -90,7 +93,7 @@ def train_detector(
             batch=batch,
         ),
     )
-    model = export_detector(network, card, _sample_frames(bank, rng))
+    model = export_detector(network, card, frames)
     progress(1)
     return model
 
