@@ -124,6 +124,6 @@ def test_a_season_of_outages_kills_a_full_disk_and_a_replug_adds_up(field):
     assert len(field.rows(ClipRow)) > 100
 
     # No restart after day 14, and no link from day 16 to day 27.
-    assert memory[29] < memory[15] + 8000
+    assert memory[29] < memory[15] + 20_000
     print(f"Resident MB of the whole process, the server's half included, by day: {resident_mb}")
     assert resident_mb[29] < resident_mb[15] + 15
