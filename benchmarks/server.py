@@ -21,7 +21,7 @@ from tests.server.messages import clip, parts_of, recording, report
 from tests.stack import Server
 from tests.support import tone_detector
 
-DAYS = (40, 400)
+DAYS = (5, 50)
 CLIPS_A_DAY = 50
 DETECTIONS_A_DAY = 500
 WINDOW = 8
