@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from .commands import demo, edge, info, scan, serve, train
+from .commands import agreement, demo, edge, info, labels, scan, serve, train
 from .commands.terminal import say
 
 EXIT_MISUSE = 2
@@ -17,9 +17,18 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (demo.demo, train.train, scan.scan, info.info, serve.serve):
+for command in (
+    demo.demo,
+    train.train,
+    scan.scan,
+    info.info,
+    serve.serve,
+    agreement.agreement,
+    agreement.consensus,
+):
     app.command()(command)
 app.add_typer(edge.app, name="edge")
+app.add_typer(labels.app, name="labels")
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -5,6 +5,10 @@ import sys
 from alembic import command
 from sqlalchemy import create_engine
 
+from ..agreement import tables as agreement
+from ..archives import tables as archives
+from ..campaigns import tables as campaigns
+from ..exchange import tables as exchange
 from ..fleet import tables as fleet
 from ..jobs import tables as jobs
 from ..people import tables as people
@@ -14,7 +18,7 @@ from ..training import tables as training
 from .base import Base
 from .migrate import alembic_config
 
-FEATURES = (fleet, jobs, people, results, review, training)
+FEATURES = (agreement, archives, campaigns, exchange, fleet, jobs, people, results, review, training)
 METADATA = Base.metadata
 
 if __name__ == "__main__":

@@ -22,6 +22,9 @@ log = logging.getLogger(__name__)
 # Each takes the Work and the job's arguments, returns a message for people, and is safe to run again.
 _FUNCTIONS = {
     "upload": "listenpost_server.training.uploads:import_upload",
+    "archive": "listenpost_server.archives.reading:read_archive",
+    "campaign": "listenpost_server.campaigns.filling:fill_campaign",
+    "import": "listenpost_server.exchange.importing:import_labels",
     "train": "listenpost_server.training.retrain:retrain",
     "compare": "listenpost_server.training.gate:compare_job",
 }

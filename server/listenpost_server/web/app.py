@@ -11,6 +11,10 @@ from starlette.exceptions import HTTPException
 
 from listenpost_proto.errors import ListenpostError
 
+from ..agreement import pages as agreement
+from ..archives import pages as archives
+from ..campaigns import pages as campaigns
+from ..exchange import pages as exchange
 from ..fleet import pages as fleet
 from ..people import pages as people
 from ..results import pages as results
@@ -29,7 +33,18 @@ def create_app(study: Study) -> FastAPI:
     app.state.login_attempts = people.LoginAttempts()
     app.add_middleware(Guard)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
-    for feature in (overview, people, fleet, review, training, results):
+    for feature in (
+        overview,
+        people,
+        fleet,
+        archives,
+        review,
+        campaigns,
+        agreement,
+        exchange,
+        training,
+        results,
+    ):
         app.include_router(feature.router)
     for kind in (HTTPException, RequestValidationError, ListenpostError, NoResultFound):
         app.add_exception_handler(kind, _explain)

@@ -23,6 +23,9 @@ READERS: tuple[Role, ...] = (*LEADS, "viewer")
 _NAVIGATION = [
     ("/", "Overview", READERS),
     ("/review", "Review", ANNOTATORS),
+    ("/campaigns", "Campaigns", LEADS),
+    ("/labels", "Labels", LEADS),
+    ("/archives", "Archives", LEADS),
     ("/detections", "Detections", READERS),
     ("/detectors", "Detectors", LEADS),
     ("/devices", "Devices", LEADS),

@@ -1,0 +1,1 @@
+"""Who agrees with whom, and what their answers come to."""

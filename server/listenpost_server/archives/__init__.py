@@ -1,0 +1,1 @@
+"""Folders of recordings that the server can read."""
