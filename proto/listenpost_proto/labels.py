@@ -1,6 +1,6 @@
 """Labels and reviewed spans, apart from where they are stored."""
 
-from .base import Channel, Name, Record, Seconds, Verdict
+from .base import Channel, Name, Record, Score, Seconds, Verdict
 
 
 class Label(Record):
@@ -13,6 +13,8 @@ class Label(Record):
     channel: Channel = 0
     low_hz: float | None = None
     high_hz: float | None = None
+    # A soft label's share of yes votes.
+    share: Score | None = None
 
 
 class ReviewedSpan(Record):
