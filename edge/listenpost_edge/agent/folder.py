@@ -19,6 +19,7 @@ from ..recorders.audio import Audio, open_audio
 from ..recorders.deployments import FieldNotes
 from ..recorders.describe import describe
 from ..recorders.identify import Fingerprint, identify
+from ..recorders.signature import file_signature
 from . import metrics
 from .cutting import Heard
 from .health.levels import Sound
@@ -28,7 +29,7 @@ from .pools import Pool, day_pool
 from .reporting import Findings, Run
 from .state import NoRoomError
 from .updates import Running
-from .watch import Watcher, file_signature
+from .watch import Watcher
 
 log = logging.getLogger(__name__)
 

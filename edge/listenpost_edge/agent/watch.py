@@ -3,15 +3,12 @@
 It polls, because change notices do not reach across mounts that come and go.
 """
 
-import hashlib
 import os
 import time
 from collections.abc import Callable
 from pathlib import Path
 
 from ..recorders.find import find_recordings
-
-_SAMPLE_BYTES = 4096
 
 
 class Watcher:
@@ -61,23 +58,6 @@ class Watcher:
     def forget(self, path: Path) -> None:
         """Have the file handed out again."""
         self._files.pop(str(path), None)
-
-
-def file_signature(path: Path) -> str:
-    """Tells cheaply whether this very file was read before.
-
-    Two recorders on one schedule give the same name, size and time, so some content counts too.
-    """
-    # Opening a named pipe would otherwise wait for ever.
-    with open(
-        path, "rb", opener=lambda name, flags: os.open(name, flags | getattr(os, "O_NONBLOCK", 0))
-    ) as file:
-        status = os.fstat(file.fileno())
-        digest = hashlib.sha256(os.fsencode(f"{path.name} {status.st_size} {status.st_mtime_ns}"))
-        for offset in (0, status.st_size // 2, max(0, status.st_size - _SAMPLE_BYTES)):
-            file.seek(offset)
-            digest.update(file.read(_SAMPLE_BYTES))
-    return digest.hexdigest()[:32]
 
 
 def _stamp(path: Path) -> int | None:

@@ -36,10 +36,15 @@ class Cut:
 
 def cut_clip(source: Source, channel: int, span: Span, front_end: FrontEnd) -> Cut:
     """The span with a hop of context on each side, so that the clip's frames fall on the recording's."""
-    first = round(max(0, span[0] - front_end.hop_s) * source.sample_rate)
-    samples = source.read(first, round((span[1] + front_end.hop_s) * source.sample_rate))[:, channel]
+    return cut_span(source, channel, span, front_end.hop_s, front_end.high_hz)
+
+
+def cut_span(source: Source, channel: int, span: Span, context_s: float, high_hz: float) -> Cut:
+    """An infinite `high_hz` keeps the source's sample rate."""
+    first = round(max(0, span[0] - context_s) * source.sample_rate)
+    samples = source.read(first, round((span[1] + context_s) * source.sample_rate))[:, channel]
     covered = first / source.sample_rate, (first + len(samples)) / source.sample_rate
-    suitable = (rate for rate in _RATES if rate >= _RATE_PER_HZ * front_end.high_hz)
+    suitable = (rate for rate in _RATES if rate >= _RATE_PER_HZ * high_hz)
     rate = min(next(suitable, source.sample_rate), source.sample_rate)
     subtype = "PCM_16" if samples.dtype == np.int16 else "PCM_24"
     gain = 1.0

@@ -63,8 +63,19 @@ def publish(
 
 
 def speech_model() -> bytes:
+    return _speech_model_file().read_bytes()
+
+
+def speech_filter_file(session: Session) -> Path | None:
+    """The model that the server's own clips must pass. None only if the devices, too, let speech through."""
+    release = current_release(session)
+    withholds = DeviceSettings.model_validate(release.settings if release else {}).withhold_speech
+    return _speech_model_file() if withholds else None
+
+
+def _speech_model_file() -> Path:
     # Found without importing its package, which would import torch.
-    return Path(str(distribution("silero-vad").locate_file("silero_vad/data/silero_vad.onnx"))).read_bytes()
+    return Path(str(distribution("silero-vad").locate_file("silero_vad/data/silero_vad.onnx")))
 
 
 def change_settings(study: Study, person: Person, settings: DeviceSettings) -> None:

@@ -1,6 +1,6 @@
 from datetime import date, datetime, timedelta, timezone
 
-from sqlalchemy import ForeignKey, Index
+from sqlalchemy import ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from ..database.base import Base, Created, Json, Key, Number
@@ -54,7 +54,8 @@ class Run(Base):
     recording_id: Mapped[str] = mapped_column(ForeignKey(RecordingRow.id), index=True)
     channel: Mapped[int]
     detector_id: Mapped[str]
-    device_id: Mapped[str] = mapped_column(ForeignKey(Device.id))
+    # None for a run that the server made over an archive.
+    device_id: Mapped[str | None] = mapped_column(ForeignKey(Device.id))
     # Users see only the newest run of the longest copy of a recording.
     is_current: Mapped[bool]
     created: Mapped[Created]
@@ -149,3 +150,16 @@ class ClipRow(Base):
     created: Mapped[Created]
 
     recording: Mapped[RecordingRow] = relationship()
+
+
+class SecondOpinion(Base):
+    """A verifier's opinion of a clip's target. Only ever added; a clip's newest is the one that counts."""
+
+    __tablename__ = "second_opinions"
+    __table_args__ = (UniqueConstraint("clip_id", "verifier_id"),)
+
+    id: Mapped[Number]
+    clip_id: Mapped[str] = mapped_column(ForeignKey(ClipRow.id))
+    verifier_id: Mapped[str]
+    score: Mapped[float]
+    verdict: Mapped[str]

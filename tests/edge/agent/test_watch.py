@@ -2,7 +2,8 @@ import os
 
 import pytest
 
-from listenpost_edge.agent.watch import Watcher, file_signature
+from listenpost_edge.agent.watch import Watcher
+from listenpost_edge.recorders.signature import file_signature
 
 
 class Watched:
