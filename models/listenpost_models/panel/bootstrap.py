@@ -1,0 +1,132 @@
+"""Intervals from resampling whole blocks of units, since neighbouring units are alike."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse import csr_array, hstack
+
+from .ratings import Floats, Ints
+
+REPLICATES = 10_000
+FEWEST_BLOCKS = 10
+_MOST_DRAWN = 1000
+_AT_A_TIME = 500
+
+
+@dataclass(frozen=True, eq=False)
+class Statistic:
+    """A function of sums over units, so that a replicate costs only a weighted sum of blocks."""
+
+    # A row for each unit; all zero if it takes no part.
+    terms: csr_array
+    # From rows of column sums to a figure for each row, or NaN.
+    of_sums: Callable[[Floats], Floats]
+    why_undefined: str
+
+    @property
+    def value(self) -> float | None:
+        return defined(self.of_sums(self.terms.sum(axis=0)[None])[0])
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A figure with its 95% limits. `note` says why one is missing, or not to be trusted."""
+
+    value: float | None
+    low: float | None = None
+    high: float | None = None
+    blocks: int = 0
+    undefined_replicates: int = 0
+    note: str = ""
+
+
+def estimate(
+    statistic: Statistic, blocks: ArrayLike | None = None, *, replicates: int = REPLICATES, seed: int = 0
+) -> Estimate:
+    """`blocks` numbers each unit's recording or stretch of time. Without it every unit is its own block."""
+    if (value := statistic.value) is None:
+        return Estimate(None, note=statistic.why_undefined)
+    return _limits(value, *_replicate(statistic, blocks, replicates, np.random.default_rng(seed)))
+
+
+def difference(first: Statistic, second: Statistic) -> Statistic:
+    """The first less the second, on the same units. Its estimate draws the same blocks for both."""
+    split = first.terms.shape[1]
+    return Statistic(
+        hstack([first.terms, second.terms], format="csr"),
+        lambda sums: first.of_sums(sums[:, :split]) - second.of_sums(sums[:, split:]),
+        first.why_undefined if first.value is None else second.why_undefined,
+    )
+
+
+def estimate_between_groups(
+    first: Statistic,
+    second: Statistic,
+    blocks: tuple[ArrayLike | None, ArrayLike | None] = (None, None),
+    *,
+    replicates: int = REPLICATES,
+    seed: int = 0,
+) -> Estimate:
+    """The first less the second, for groups that share no block: each side has its own draws."""
+    if first.value is None or second.value is None:
+        return Estimate(None, note=(first if first.value is None else second).why_undefined)
+    random = np.random.default_rng(seed)
+    (one, one_count), (other, other_count) = (
+        _replicate(side, its_blocks, replicates, random)
+        for side, its_blocks in zip((first, second), blocks, strict=True)
+    )
+    return _limits(first.value - second.value, one - other, min(one_count, other_count))
+
+
+def defined(number: float) -> float | None:
+    return float(number) if np.isfinite(number) else None
+
+
+def ratio(top: ArrayLike, bottom: ArrayLike) -> Floats:
+    """NaN where there is nothing to divide by."""
+    bottom = np.asarray(bottom, float)
+    return np.asarray(top / np.where(bottom > 0, bottom, np.nan))
+
+
+def _limits(value: float, figures: Floats, blocks: int) -> Estimate:
+    usable = figures[np.isfinite(figures)]
+    bare = Estimate(value, blocks=blocks, undefined_replicates=len(figures) - len(usable))
+    if blocks < 2 or not len(usable):
+        return replace(bare, note="An interval needs answers in at least two blocks.")
+    note = ""
+    if blocks < FEWEST_BLOCKS:
+        note = f"The interval rests on only {blocks} blocks, so it is probably too narrow."
+    low, high = np.percentile(usable, [2.5, 97.5]).tolist()
+    return replace(bare, low=low, high=high, note=note)
+
+
+def _replicate(
+    statistic: Statistic, blocks: ArrayLike | None, replicates: int, random: np.random.Generator
+) -> tuple[Floats, int]:
+    taking_part = np.flatnonzero(abs(statistic.terms).sum(axis=1))
+    names = taking_part if blocks is None else np.asarray(blocks)[taking_part]
+    table = _added_up(statistic.terms[taking_part], np.unique(names, return_inverse=True)[1])
+    figures = [statistic.of_sums(sums) for sums in _resampled_sums(table, replicates, random)]
+    return np.concatenate([np.empty(0), *figures]), table.shape[0]
+
+
+def _resampled_sums(table: csr_array, replicates: int, random: np.random.Generator) -> Iterator[Floats]:
+    """Beyond a thousand blocks, they are dealt at random into a thousand heaps, and heaps are drawn.
+
+    Heaps of independent blocks are independent too, so the spread is the same at a bounded cost.
+    Dealing afresh for every few hundred replicates averages out the luck of one deal.
+    """
+    blocks = table.shape[0]
+    count = min(blocks, _MOST_DRAWN)
+    for done in range(0, replicates, _AT_A_TIME):
+        size = min(_AT_A_TIME, replicates - done)
+        heaps = table if blocks == count else _added_up(table, random.permutation(blocks) % count)
+        drawn = random.integers(count, size=(size, count)) + count * np.arange(size)[:, None]
+        times = np.bincount(drawn.ravel(), minlength=size * count).reshape(size, count)
+        yield times.astype(float) @ heaps.toarray()
+
+
+def _added_up(rows: csr_array, group: Ints) -> csr_array:
+    return csr_array((np.ones(len(group)), (group, np.arange(len(group))))) @ rows
