@@ -1,23 +1,22 @@
 """Folders of recordings and label files, joined into material."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from listenpost_edge.recorders.audio import open_audio
 from listenpost_edge.recorders.find import find_recordings
 from listenpost_edge.recorders.identify import identify
+from listenpost_edge.scan.formats import index_audio
 from listenpost_proto.errors import ListenpostError, UnreadableError
-from listenpost_proto.label_files import AudioIndex, LabelRow, ReviewedRow, read_labels, read_reviewed
+from listenpost_proto.label_files import Entry, reviewed_audio
+from listenpost_proto.label_files.learning import labels_to_learn, reviewed_to_learn, some
 from listenpost_proto.labels import Label, ReviewedSpan
 from listenpost_proto.records import Recording
 
 from .material import LabelledAudio
 from .truth import channels
-
-_Row = TypeVar("_Row", LabelRow, ReviewedRow)
 
 
 @dataclass(frozen=True)
@@ -46,25 +45,17 @@ def label_recordings(
     """
     if all_reviewed and reviewed_file:
         raise ListenpostError("Give either --all-reviewed or --reviewed, not both")
-    files = _find(paths)
+    index = index_audio(_find(paths))
     warnings: list[str] = []
-    rows = _match([row for path in label_files for row in read_labels(path)], files, "labels", warnings)
-    finished = (
-        _match(read_reviewed(reviewed_file), files, "reviewed spans", warnings) if reviewed_file else {}
-    )
-    labels = {path: [row.label for row in rows[path] if row.label] for path in rows}
-    names = sorted({label.target for found in labels.values() for label in found})
+    rows = labels_to_learn(label_files, index, warnings)
+    finished = reviewed_to_learn(reviewed_file, index, warnings) if reviewed_file else {}
+    names = sorted({row.target for found in rows.values() for row in found if row.kind == "label"} - {""})
     targets = list(dict.fromkeys(targets)) or names
     warnings += _doubts_about(targets, names)
-    unnamed = [(path, row.unnamed) for path in rows for row in rows[path] if row.unnamed]
-    for path, (start, end) in unnamed:
-        labels[path] += [Label(target=name, start=start, end=end, verdict="uncertain") for name in targets]
-    if unnamed:
-        warnings.append(f"{len(unnamed)} row(s) have times but no label, and count as uncertain.")
 
     folder = LabelledFolder([], {}, targets, {}, warnings, [])
     copies: dict[str, list[Path]] = defaultdict(list)
-    for path in files:
+    for path in index.paths:
         try:
             if all_reviewed or path in rows or path in finished:
                 folder.recordings[path] = identify(path)
@@ -78,13 +69,17 @@ def label_recordings(
     # Copies pool their labels, or a call boxed in one would be a negative in the other.
     for same in copies.values():
         recording = folder.recordings[same[0]]
-        found = [label for path in same for label in labels.get(path, ()) if label.target in targets]
-        kept = _fit(found, recording, same[0], warnings)
+        found = [row for path in same for row in rows.get(path, ())]
+        kept = _fit(_labels(found, targets), recording, same[0], warnings)
         if reviewed_file:
             done = [row for path in same for row in finished.get(path, ())]
+        elif all_reviewed:
+            done = [Entry("", channel=channel) for channel in sorted({x.channel for x in kept} or {0})]
         else:
-            done = [ReviewedRow("", None, None, c) for c in sorted({x.channel for x in kept} or {0})]
-        done += [ReviewedRow("", (x.start, x.end), x.target, x.channel) for x in kept if x.verdict == "no"]
+            done = reviewed_audio(found)
+        done += [
+            Entry("", x.start, x.end, target=x.target, channel=x.channel) for x in kept if x.verdict == "no"
+        ]
         spans = _reviewed_spans(done, recording, targets)
         folder.material.append(LabelledAudio(same[0], recording.id, recording.group, kept, spans))
     if any(recording.channels > 1 for recording in folder.recordings.values()) and not any(
@@ -100,38 +95,22 @@ def _find(paths: Sequence[Path]) -> list[Path]:
             raise ListenpostError(f"There is no file or folder {path}")
     files = list(dict.fromkeys(find_recordings(paths)))
     if not files:
-        raise ListenpostError(f"There are no recordings under {_some([str(path) for path in paths])}")
+        raise ListenpostError(f"There are no recordings under {some([str(path) for path in paths])}")
     return files
 
 
-def _match(rows: list[_Row], files: list[Path], what: str, warnings: list[str]) -> dict[Path, list[_Row]]:
-    index = AudioIndex(files)
-    found = {name: index.find(name) for name in dict.fromkeys(row.file for row in rows)}
-    for name, matches in found.items():
-        if len({path.resolve() for path in matches}) > 1:
-            raise ListenpostError(
-                f'The {what} name "{name}", which could be any of {_some([str(path) for path in matches])}. '
-                "Put enough of its path in the file column to tell them apart."
-            )
-    missing = [name for name, matches in found.items() if not matches]
-    if missing and len(missing) == len(found):
-        raise ListenpostError(
-            f"The {what} match no audio. They name {_some(missing, 3)}; "
-            f"the recordings are {_some([path.name for path in files], 3)}."
-        )
-    if missing:
-        warnings.append(f"No recording was found for the {what} of {_some(missing)}.")
-    matched = defaultdict(list)
-    for row in rows:
-        for path in found[row.file]:
-            matched[path].append(row)
-    return dict(matched)
+def _labels(rows: list[Entry], targets: Sequence[str]) -> list[Label]:
+    """A sound that nobody named may be any target."""
+    labels = [row for row in rows if row.kind == "label"]
+    unnamed = [row._replace(verdict="uncertain") for row in labels if not row.target]
+    named = [row for row in labels if row.target in targets]
+    return [row.label() for row in named + [row._replace(target=name) for row in unnamed for name in targets]]
 
 
 def _doubts_about(targets: Sequence[str], names: list[str]) -> Iterator[str]:
     for target in targets:
         if target not in names:
-            yield f'No label is "{target}". The labels are: {_some(names) or "none"}.'
+            yield f'No label is "{target}". The labels are: {some(names) or "none"}.'
         for name in names:
             if name != target and name.casefold() == target.casefold():
                 yield f'"{name}" counts as another sound than "{target}". If it is the same, spell it alike.'
@@ -150,19 +129,13 @@ def _fit(labels: list[Label], recording: Recording, path: Path, warnings: list[s
 
 
 def _reviewed_spans(
-    rows: Iterable[ReviewedRow], recording: Recording, targets: Sequence[str]
+    rows: Iterable[Entry], recording: Recording, targets: Sequence[str]
 ) -> tuple[ReviewedSpan, ...]:
-    return tuple(
-        ReviewedSpan(target=target, start=start, end=min(end, recording.duration_s), channel=row.channel)
+    spans = (
+        ReviewedSpan(target=target, start=row.start, end=end, channel=row.channel)
         for row in rows
-        for start, end in [row.span or (0, recording.duration_s)]
+        for end in [min(row.end, recording.duration_s)]
         for target in targets
-        if row.target in (None, target)
-        and start < min(end, recording.duration_s)
-        and row.channel < recording.channels
+        if row.target in ("", target) and row.start < end and row.channel < recording.channels
     )
-
-
-def _some(names: Collection[str], most: int = 10) -> str:
-    listed = ", ".join(list(names)[:most])
-    return f"{listed} and {len(names) - most} more" if len(names) > most else listed
+    return tuple(dict.fromkeys(spans))

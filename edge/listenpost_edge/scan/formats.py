@@ -1,48 +1,54 @@
-"""Detections as Raven selection tables and Audacity labels, one file a recording."""
+"""Between recordings and label files. The formats are imported on use, to keep a scan quick to start."""
 
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from listenpost_proto.errors import UnreadableError
+
+from ..recorders.audio import open_audio
+from ..recorders.deployments import FieldNotes
+from ..recorders.describe import NO_NOTES, describe
 from .rows import DetectionRow
 
-_RAVEN_COLUMNS = (
-    *("Selection", "View", "Channel", "Begin Time (s)", "End Time (s)", "Low Freq (Hz)", "High Freq (Hz)"),
-    *("Begin File", "File Offset (s)", "Annotation", "Score"),
-)
+if TYPE_CHECKING:
+    from listenpost_proto.label_files import AudioIndex
 
-Lines = Iterator[tuple[object, ...]]
-
-
-def _raven(rows: list[DetectionRow]) -> Lines:
-    yield _RAVEN_COLUMNS
-    for number, row in enumerate(rows, 1):
-        box = row.start, row.end, row.low_hz, row.high_hz
-        yield number, "Spectrogram 1", row.channel, *box, row.file.name, row.start, row.label, row.score
-
-
-def _audacity(rows: list[DetectionRow]) -> Lines:
-    for row in rows:
-        yield row.start, row.end, row.label
-        yield "\\", row.low_hz, row.high_hz
-
-
-# By name: how a file's name ends, and its lines.
-FORMATS: dict[str, tuple[str, Callable[[list[DetectionRow]], Lines]]] = {
-    "raven": (".Table.1.selections.txt", _raven),
-    "audacity": (".txt", _audacity),
-}
+# Those with one file a recording.
+FORMATS = ("raven", "audacity")
 
 
 def write_labels(name: str, output: Path, stem: str, rows: list[DetectionRow]) -> None:
     """Written even without rows: that says the recording was scanned."""
-    ending, lines = FORMATS[name]
-    path = output / name / f"{stem}{ending}"
+    from listenpost_proto import label_files
+
+    form = label_files.FORMATS[name]
+    # Not marked as detections, since these files are for a person to correct and train on.
+    entries = (
+        label_files.Entry(
+            row.file.name,
+            *(row.start, row.end, row.low_hz, row.high_hz),
+            row.label,
+            score=row.score,
+            channel=row.channel - 1,
+        )
+        for row in rows
+    )
+    path = output / name / f"{stem}{form.ending}"
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("w", encoding="utf-8", errors="replace", newline="") as file:
-        file.writelines("\t".join(map(_cell, line)) + "\n" for line in lines(rows))
+        file.writelines(form.write(entries, label_files.Layout(fields=["score"])))
 
 
-def _cell(value: object) -> str:
-    # Neither format can quote.
-    return f"{value:.6f}" if isinstance(value, float) else re.sub(r"[\t\r\n]", " ", str(value))
+def index_audio(paths: Iterable[Path], notes: FieldNotes = NO_NOTES) -> "AudioIndex":
+    """For finding the recordings that label files are about."""
+    from listenpost_proto.label_files import AudioIndex, Facts
+
+    def facts(path: Path) -> Facts | None:
+        try:
+            with open_audio(path) as audio:
+                return Facts(describe(path, notes).start, audio.length / audio.sample_rate, audio.sample_rate)
+        except UnreadableError:
+            return None
+
+    return AudioIndex(paths, facts, Path.resolve)
