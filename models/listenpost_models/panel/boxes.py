@@ -1,14 +1,15 @@
-"""Boxes of one target in one recording: which mark the same sound, and which units they mark."""
+"""Boxes of one target: which mark the same sound, and which units they mark."""
 
+from collections import Counter
 from collections.abc import Sequence
-from statistics import fmean
+from math import fsum
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import maximum_bipartite_matching
 
-from .pairs import Tally
 from .ratings import YES, Bools, Floats, Ints
 
 # For both rules: a fifth of two boxes' union, or of a box or unit.
@@ -16,33 +17,45 @@ _A_FIFTH = 0.2 - 1e-9
 
 
 class Box(NamedTuple):
+    """Boxes meet only those of the same `stretch`, a number for the audio that they lie in."""
+
+    stretch: int
     start: float
     end: float
     annotator: int
+    value: int = YES
     low_hz: float | None = None
     high_hz: float | None = None
-    value: int = YES
 
 
-def match_boxes(reference: Sequence[Box], other: Sequence[Box]) -> Tally:
-    """By the largest one-to-one matching of boxes that mark the same sound."""
-    first, second, _ = _same_sound([*reference, *other])
-    lower, upper = np.minimum(first, second), np.maximum(first, second) - len(reference)
-    across = (lower < len(reference)) & (upper >= 0)
-    matched = 0
-    if across.any():
-        graph = csr_array((np.ones(across.sum()), (lower[across], upper[across])))
-        matched = int((maximum_bipartite_matching(graph) >= 0).sum())
-    return Tally(matched, len(other) - matched, len(reference) - matched)
+def count_matches(boxes: Sequence[Box]) -> Counter[tuple[int, int]]:
+    """For each two annotators, the lower number first, the largest one-to-one matching of their boxes."""
+    author = np.array([box.annotator for box in boxes], np.intp)
+    links = np.stack(_same_sound(boxes)[:2])
+    links = links[:, author[links[0]] != author[links[1]]]
+    if not links.size:
+        return Counter()
+    first, second = np.take_along_axis(links, author[links].argsort(axis=0), axis=0)
+    # A box has a node for each annotator whom it meets, so that one matching serves every pair.
+    people = author.max() + 1
+    nodes, rows = np.unique(first * people + author[second], return_inverse=True)
+    columns = np.unique(second * people + author[first], return_inverse=True)[1]
+    graph = csr_array((np.ones(len(rows)), (rows, columns)))
+    box, other = np.divmod(nodes[maximum_bipartite_matching(graph, "column") >= 0], people)
+    return Counter(zip(author[box].tolist(), other.tolist(), strict=True))
 
 
 def group_boxes(boxes: Sequence[Box]) -> list[list[Box]]:
     """Groups in order of time, each with at most one box of an annotator. The input's order has no say."""
-    boxes = sorted(boxes, key=lambda box: (*box[:3], box.low_hz or 0, box.high_hz or 0, box.value))
+    boxes = sorted(boxes, key=lambda box: (box[:5], box.low_hz or 0, box.high_hz or 0))
     first, second, iou = _same_sound(boxes)
     order = np.lexsort((second, first, -iou.round(9)))
-    links = list(zip(first[order].tolist(), second[order].tolist(), strict=True))
-    allowed = {(one, other) for one, other in links if boxes[one].annotator != boxes[other].annotator}
+    links = [
+        (one, other)
+        for one, other in zip(first[order].tolist(), second[order].tolist(), strict=True)
+        if boxes[one].annotator != boxes[other].annotator
+    ]
+    allowed = set(links)
     group_of = [[index] for index in range(len(boxes))]
     for one, other in links:
         ours, theirs = group_of[one], group_of[other]
@@ -53,37 +66,51 @@ def group_boxes(boxes: Sequence[Box]) -> list[list[Box]]:
     return [[boxes[i] for i in sorted(group)] for index, group in enumerate(group_of) if index == min(group)]
 
 
-def mean_box(group: Sequence[Box]) -> tuple[float, float, float | None, float | None]:
-    """Start, end, low and high; the band is that of the boxes that have one."""
-    lows = [box.low_hz for box in group if box.low_hz is not None]
-    highs = [box.high_hz for box in group if box.high_hz is not None]
-    start, end = fmean(box.start for box in group), fmean(box.end for box in group)
-    return start, end, fmean(lows) if lows else None, fmean(highs) if highs else None
+def mean_box(group: Sequence[Box]) -> Box:
+    """Its band is that of the boxes that have one, and its annotator and value are the first box's."""
+    stretch, starts, ends, annotator, value, lows, highs = zip(*group, strict=True)
+    start, end = fsum(starts) / len(group), fsum(ends) / len(group)
+    return Box(stretch[0], start, end, annotator[0], value[0], _mean(lows), _mean(highs))
 
 
 def marked_units(boxes: Floats, units: Floats, *, as_published: bool = False) -> Bools:
-    """Both are rows of start and end, the units in order of time.
+    """Both are rows of stretch, start and end, and the units are sorted.
 
     A box marks a unit if a fifth of the shorter of the two lies in the other. As published, it is
     always a fifth of the box, so that a box over five units long marks nothing.
     """
-    first = np.searchsorted(units[:, 1], boxes[:, 0], "right")
-    box, unit = _ranges(first, np.searchsorted(units[:, 0], boxes[:, 1], "right"))
-    shared = np.minimum(boxes[box, 1], units[unit, 1]) - np.maximum(boxes[box, 0], units[unit, 0])
-    length = boxes[box, 1] - boxes[box, 0]
+    box, unit = ranges(
+        np.searchsorted(_keys(units, 2), _keys(boxes, 1), "right"),
+        np.searchsorted(_keys(units, 1), _keys(boxes, 2), "right"),
+    )
+    shared = np.minimum(boxes[box, 2], units[unit, 2]) - np.maximum(boxes[box, 1], units[unit, 1])
+    length = boxes[box, 2] - boxes[box, 1]
     if not as_published:
-        length = np.minimum(length, units[unit, 1] - units[unit, 0])
+        length = np.minimum(length, units[unit, 2] - units[unit, 1])
     marked = np.zeros(len(units), bool)
     marked[unit[shared >= _A_FIFTH * length]] = True
     return marked
 
 
+def places(boxes: Sequence[Box]) -> Floats:
+    """Rows of stretch, start and end."""
+    return np.array([box[:3] for box in boxes], float).reshape(-1, 3)
+
+
+def ranges(starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
+    """Every (i, j) with j in range(starts[i], stops[i])."""
+    lengths = np.maximum(stops - starts, 0)
+    row = np.repeat(np.arange(len(starts)), lengths)
+    return row, starts[row] + np.arange(len(row)) - (lengths.cumsum() - lengths)[row]
+
+
 def _same_sound(boxes: Sequence[Box]) -> tuple[Ints, Ints, Floats]:
-    """The pairs whose times overlap by a fifth of their union, and that share."""
-    times = np.array([box[:2] for box in boxes], float).reshape(-1, 2)
-    order = np.argsort(times[:, 0], kind="stable")
-    starts, ends = times[order].T
-    first, second = _ranges(np.arange(len(boxes)) + 1, np.searchsorted(starts, ends, "right"))
+    """The pairs whose times overlap by a fifth of their union, the earlier box first, and that share."""
+    rows = places(boxes)
+    order = np.argsort(_keys(rows, 1), kind="stable")
+    rows = rows[order]
+    _, starts, ends = rows.T
+    first, second = ranges(np.arange(len(rows)) + 1, np.searchsorted(_keys(rows, 1), _keys(rows, 2), "right"))
     shared = np.minimum(ends[first], ends[second]) - starts[second]
     union = np.maximum(ends[first], ends[second]) - starts[first]
     # Two points at one time are the same sound.
@@ -92,8 +119,11 @@ def _same_sound(boxes: Sequence[Box]) -> tuple[Ints, Ints, Floats]:
     return order[first[same]], order[second[same]], iou[same]
 
 
-def _ranges(starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
-    """Every (i, j) with j in range(starts[i], stops[i])."""
-    lengths = np.maximum(stops - starts, 0)
-    row = np.repeat(np.arange(len(starts)), lengths)
-    return row, starts[row] + np.arange(len(row)) - (lengths.cumsum() - lengths)[row]
+def _keys(rows: Floats, column: int) -> NDArray[np.complex128]:
+    """Complex numbers sort by their real part first, so one search covers every stretch."""
+    return np.asarray(rows[:, 0] + 1j * rows[:, column], np.complex128)
+
+
+def _mean(numbers: Sequence[float | None]) -> float | None:
+    known = [number for number in numbers if number is not None]
+    return fsum(known) / len(known) if known else None

@@ -33,10 +33,10 @@ def soft_labels(ratings: Ratings, worth: ArrayLike = VERDICT_WORTH) -> Floats:
     return ratio(ratings.counts @ np.asarray(worth, float), ratings.votes)
 
 
-def dawid_skene(ratings: Ratings, iterations: int = 100) -> Floats:
+def dawid_skene(ratings: Ratings, iterations: int = 100, weights: ArrayLike = 1.0) -> Floats:
     """Each unit's chance of each value, learning from the votes how each annotator errs.
 
-    NaN where nobody voted.
+    NaN where nobody voted. A unit's weight is how many like it there are.
     """
     if ratings.units * ratings.values > _MOST_CELLS:
         raise ListenpostError(
@@ -53,11 +53,13 @@ def dawid_skene(ratings: Ratings, iterations: int = 100) -> Floats:
     gave = csr_array((np.ones(len(unit)), (unit, habit)))
     # Values run down the rows, as numpy is slow to sum along short ones.
     posterior = (ratings.counts[rated].toarray() / ratings.votes[rated, None]).T
+    weight = np.broadcast_to(np.asarray(weights, float), ratings.units)[rated]
     for _ in range(iterations):
-        tables = np.maximum(gave.T @ posterior.T, _FLOOR)
+        weighted = posterior * weight
+        tables = np.maximum(gave.T @ weighted.T, _FLOOR)
         tables /= np.add.reduceat(tables, firsts)[owner]
         logs = np.ascontiguousarray((gave @ np.log(tables)).T)
-        logs += np.log(np.maximum(posterior.mean(axis=1, keepdims=True), _FLOOR))
+        logs += np.log(np.maximum(weighted.sum(axis=1, keepdims=True) / weight.sum(), _FLOOR))
         posterior = np.exp(logs - logs.max(axis=0))
         posterior /= posterior.sum(axis=0)
     chances[rated] = posterior.T

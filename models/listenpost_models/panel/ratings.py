@@ -3,17 +3,21 @@
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_array
 
+from listenpost_proto.base import Verdict
+
 Ints = NDArray[np.intp]
 Floats = NDArray[np.float64]
 Bools = NDArray[np.bool_]
+Name = TypeVar("Name", bound=Hashable)
 
 # Verdicts in their order; a verdict's value is its place here.
-VERDICTS = ("no", "uncertain", "yes")
+VERDICTS: tuple[Verdict, ...] = ("no", "uncertain", "yes")
 NO, UNCERTAIN, YES = range(3)
 MISSING = -1
 
@@ -75,7 +79,7 @@ def from_verdicts(answers: Sequence[tuple[Hashable, Hashable, str]]) -> Ratings:
     return Ratings(unit, annotator, value, len(units), len(annotators), len(VERDICTS))
 
 
-def numbered(names: Iterable[Hashable]) -> tuple[Ints, list[Hashable]]:
+def numbered(names: Iterable[Name]) -> tuple[Ints, list[Name]]:
     """A number for each name, and the distinct names in the order of those numbers."""
-    numbers: dict[Hashable, int] = {}
+    numbers: dict[Name, int] = {}
     return np.fromiter((numbers.setdefault(name, len(numbers)) for name in names), np.intp), list(numbers)

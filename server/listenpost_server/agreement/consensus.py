@@ -1,0 +1,170 @@
+"""What the answers to each task come to. Results, batches, audits and exports all ask here.
+
+A lead's settlement decides; else the campaign's expert; else the panel, by the campaign's method.
+Excluded annotators and the second pass have no vote.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal, NamedTuple, cast
+
+import numpy as np
+from sqlalchemy import ColumnElement
+from sqlalchemy.orm import Session
+
+from listenpost_models.panel.boxes import Box, group_boxes
+from listenpost_models.panel.marking import Merged, merge_boxes
+from listenpost_models.panel.merging import Method, merge, soft_labels
+from listenpost_models.panel.ratings import MISSING, NO, UNCERTAIN, VERDICTS
+from listenpost_proto.base import Verdict
+from listenpost_proto.labels import Label
+
+from .answers import PANEL, Answers, read_answers
+
+Decider = Literal["panel", "expert", "lead"]
+_RANK = {"panel": 0, "expert": 1, "lead": 2}
+
+
+class Consensus(NamedTuple):
+    """One task and one target. Times count from the start of the recording, and the span is reviewed."""
+
+    recording_id: str
+    channel: int
+    target: str
+    start: float
+    end: float
+    task_id: str
+    campaign_id: str
+    clip_id: str
+    votes: int
+    decided_by: Decider
+    is_simulated: bool
+    # Of a stretch: yes if any box is.
+    verdict: Verdict
+    # Of a clip, where the campaign makes soft labels.
+    share: float | None = None
+    # With a no: the species that more than half named instead.
+    other_species: str | None = None
+    # None for a clip. With soft labels, a box that most did not mark is here too, as a no with its share.
+    boxes: tuple[Label, ...] | None = None
+
+    @property
+    def labels(self) -> tuple[Label, ...]:
+        """The boxes, or the one label of a clip, which may say no."""
+        if self.boxes is not None:
+            return self.boxes
+        place = {"target": self.target, "start": self.start, "end": self.end, "channel": self.channel}
+        return (Label.model_validate(place | {"verdict": self.verdict, "share": self.share}),)
+
+
+def consensus(session: Session, *conditions: ColumnElement[bool], campaign_id: str = "") -> list[Consensus]:
+    """Of every task with an answer that counts. Conditions may name the task, its recording or its group."""
+    found = []
+    for answers in read_answers(session, *conditions, campaign_id=campaign_id):
+        wanted = {task.id for task in answers.tasks}
+        # Dawid-Skene learns from the whole campaign, so a task's result must not depend on what is asked.
+        if conditions and answers.campaign.consensus_method == "dawid-skene":
+            [answers] = read_answers(session, campaign_id=answers.campaign.id, target=answers.target)
+        found += [one for one in consensus_of(answers) if one.task_id in wanted]
+    return sorted(found, key=lambda one: one[:6])
+
+
+def best_opinions(found: Iterable[Consensus]) -> list[Consensus]:
+    """One for each span and target, where several campaigns asked: a lead's, an expert's, or most votes."""
+    ranked = sorted(found, key=lambda one: (_RANK[one.decided_by], one.votes, one.campaign_id))
+    return sorted({one[:5]: one for one in ranked}.values(), key=lambda one: one[:5])
+
+
+def consensus_of(answers: Answers) -> Iterator[Consensus]:
+    counted = answers.given.where(answers.counts)
+    simulated = set(counted.unit[answers.is_simulated[answers.counts]].tolist())
+    votes, by_expert = counted.votes.tolist(), answers.by_expert.tolist()
+    for unit, *result in (_of_stretches if answers.is_boxes else _of_clips)(answers):
+        task = answers.tasks[unit]
+        decider: Decider = "lead" if unit in answers.rulings else "expert" if by_expert[unit] else "panel"
+        # A settled box leaves the rest of its stretch to those who marked it.
+        is_simulated = unit in simulated and (answers.is_boxes or decider != "lead")
+        yield Consensus(
+            *(task.recording_id, task.channel, answers.target, task.start, task.end),
+            *(task.id, answers.campaign.id, task.clip_id, votes[unit], decider, is_simulated),
+            *result,  # type: ignore[arg-type]
+        )
+
+
+def method_of(answers: Answers) -> Method:
+    return cast(Method, answers.campaign.consensus_method)
+
+
+def ruled_on(merged: Sequence[Merged], rulings: Sequence[Box]) -> dict[int, Box]:
+    """The settlement of each group that has one, by the group's place. Each settles only its best match."""
+    if not rulings:
+        return {}
+    means = [one.box._replace(annotator=0) for one in merged]
+    place = {box: index for index, box in enumerate(means)}
+    matches = group_boxes(means + [box._replace(annotator=1) for box in rulings])
+    pairs = (sorted(group, key=lambda box: box.annotator) for group in matches if len(group) == 2)
+    return {place[mean]: ruling for mean, ruling in pairs}
+
+
+_Result = tuple[int, Verdict, float | None, str | None, tuple[Label, ...] | None]
+
+
+def _of_clips(answers: Answers) -> Iterator[_Result]:
+    panel, counted = answers.of(PANEL), answers.given.where(answers.counts)
+    values = merge(panel, method_of(answers), UNCERTAIN)
+    by_expert = answers.by_expert[counted.unit]
+    values[counted.unit[by_expert]] = counted.value[by_expert]
+    is_soft = (method_of(answers) == "soft") & ~answers.by_expert
+    shares = np.where(is_soft, soft_labels(panel).round(6), None).tolist()  # type: ignore[call-overload]
+    species = _named_by_most(answers)
+    for unit, value in enumerate(values.tolist()):
+        if ruling := answers.rulings.get(unit):
+            value, shares[unit] = ruling[-1].value, None
+        if value != MISSING:
+            yield unit, VERDICTS[value], shares[unit], species.get(unit) if value == NO else None, None
+
+
+def _named_by_most(answers: Answers) -> dict[int, str]:
+    if not answers.named:
+        return {}
+    counted = answers.given.where(answers.counts)
+    seats = zip(counted.unit.tolist(), counted.annotator.tolist(), strict=True)
+    names = [(seat[0], " ".join(answers.named[seat].split())) for seat in seats if seat in answers.named]
+    times = Counter((unit, name.casefold()) for unit, name in names)
+    return {
+        unit: name for unit, name in names if name and 2 * times[unit, name.casefold()] > counted.votes[unit]
+    }
+
+
+def _of_stretches(answers: Answers) -> Iterator[_Result]:
+    counted, method = answers.given.where(answers.counts), method_of(answers)
+    by_expert = merge_boxes(answers.marking(counted.on(answers.by_expert)))
+    by_panel = merge_boxes(answers.marking(answers.of(PANEL)), method)
+    merged = by_expert + [one for one in by_panel if not answers.by_expert[one.box.stretch]]
+    rulings = [box for some in answers.rulings.values() for box in some]
+    overruled = ruled_on(merged, rulings)
+    kept: list[tuple[Box, float | None]] = [(box, None) for box in rulings if box.value != NO]
+    for index, one in enumerate(merged):
+        is_soft = method == "soft" and index >= len(by_expert)
+        if index not in overruled and (is_soft or one.box.value != NO):
+            kept.append((one.box, round(one.share, 6) if is_soft else None))
+    boxes = defaultdict(list)
+    for box, share in sorted(kept, key=lambda pair: pair[0][:3]):
+        boxes[box.stretch].append(as_label(box, answers.target, answers.tasks[box.stretch].channel, share))
+    for unit in np.flatnonzero(counted.votes).tolist():
+        verdict = max((label.verdict for label in boxes[unit]), key=VERDICTS.index, default=VERDICTS[NO])
+        yield unit, verdict, None, None, tuple(boxes[unit])
+
+
+def as_label(box: Box, target: str, channel: int, share: float | None = None) -> Label:
+    low_hz, high_hz = (None if hz is None else round(hz, 3) for hz in (box.low_hz, box.high_hz))
+    return Label(
+        target=target,
+        start=round(box.start, 6),
+        end=round(box.end, 6),
+        verdict=VERDICTS[box.value],
+        channel=channel,
+        low_hz=low_hz,
+        high_hz=high_hz,
+        share=share,
+    )
