@@ -11,7 +11,7 @@ from . import raven
 from .entries import WHOLE, Entry, Facts, Hints, LabelFile
 from .learning import UNEXPANDED, some
 from .matching import AudioIndex, place
-from .reading import read_label_files
+from .reading import TITLES, read_label_files
 from .writing import STANDARD_OUTPUT, Format, find_format, write_entries
 
 _KINDS = {
@@ -66,10 +66,10 @@ def convert(path: Path, output: Path, to: str | None, hints: Hints, index: Audio
 
 
 def _understood(files: Sequence[LabelFile]) -> str:
-    formats = ", ".join(dict.fromkeys(file.format for file in files if file.format))
+    formats = ", ".join(dict.fromkeys(TITLES[file.format] for file in files if file.format in TITLES))
     kinds = Counter(entry.kind for file in files for entry in file.entries)
     counts = ", ".join(f"{count} {_KINDS[kind]}" for kind, count in kinds.items()) or "no rows"
-    text = f"Read {counts} as {formats}."
+    text = f"{formats}: {counts}."
     if columns := dict.fromkeys(f'"{file.label_column}"' for file in files if file.label_column):
         text += f" The label column is {some(columns)}."
     if unnamed := sum(not x.target and x.kind == "label" for file in files for x in file.entries):

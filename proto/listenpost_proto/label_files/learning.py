@@ -43,6 +43,11 @@ def reviewed_to_learn(path: Path, index: AudioIndex, warnings: list[str]) -> dic
     return _placed(place([file], index), index, "reviewed spans", warnings)
 
 
+def is_scored(entry: Entry) -> bool:
+    """From a table that a detector wrote, such as a scan's, with no sign of whether anyone checked it."""
+    return entry.score is not None and entry.origin in ("", "raven")
+
+
 def some(names: Collection[str], most: int = 10) -> str:
     listed = ", ".join(list(names)[:most])
     return f"{listed} and {len(names) - most} more" if len(names) > most else listed
@@ -102,5 +107,5 @@ def _doubts(entries: list[Entry]) -> Iterator[str]:
         )
     if kinds["detection"]:
         yield f"{kinds['detection']} row(s) are detections that nobody checked, and are not learned from."
-    if scored := sum(entry.score is not None and entry.origin in ("", "raven") for entry in labels):
+    if scored := sum(map(is_scored, labels)):
         yield f"{scored} label(s) have a score. They count as right, so someone must have checked each."

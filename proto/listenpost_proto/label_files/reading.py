@@ -13,6 +13,19 @@ from . import aplose, audacity, birdnet, kaleidoscope, ours, raven
 from .entries import Entry, Hints, LabelFile
 
 SUFFIXES = (".csv", ".tsv", ".txt")
+TITLES = {
+    "csv": "Listenpost CSV",
+    "raven": "Raven selection table",
+    "audacity": "Audacity labels",
+    "aplose": "APLOSE results",
+    "aplose-status": "APLOSE task status",
+    "birdnet-csv": "BirdNET CSV",
+    "birdnet-table": "BirdNET selection table",
+    "birdnet-audacity": "BirdNET labels for Audacity",
+    "birdnet-r": "BirdNET CSV for R",
+    "birdnet-kaleidoscope": "BirdNET CSV for Kaleidoscope",
+    "kaleidoscope": "Kaleidoscope",
+}
 NO_HINTS = Hints()
 # Audacity has no header, and so comes last.
 _READERS = (raven.read, kaleidoscope.read, ours.read, aplose.read, birdnet.read, audacity.read)

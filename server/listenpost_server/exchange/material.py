@@ -1,0 +1,81 @@
+"""Imported labels on their clips, as batches and comparisons take them."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from listenpost_proto import spans
+from listenpost_proto.label_files import Entry
+from listenpost_proto.labels import Label, ReviewedSpan
+
+from ..results.recordings import Side
+from ..results.tables import ClipRow, Group, RecordingRow
+from ..training.material import LabelledClip
+from .entries import stored_entries
+
+_RECORDINGS_A_QUERY = 200
+
+
+def merged(entries: list[Entry]) -> list[Entry]:
+    return entries
+
+
+def imported_clips(session: Session, side: Side) -> list[LabelledClip]:
+    """Several annotators count by majority. A test takes only clips that were reviewed from end to end."""
+    query = select(ClipRow, Group.id).join(RecordingRow, RecordingRow.id == ClipRow.recording_id).join(Group)
+    query = query.where(ClipRow.reason == "import", ClipRow.sha256.is_not(None), Group.side == side)
+    clips = defaultdict(list)
+    for clip, group in session.execute(query.order_by(ClipRow.id)):
+        clips[clip.recording_id].append((clip, group))
+    ids, found = list(clips), []
+    for first in range(0, len(ids), _RECORDINGS_A_QUERY):
+        for key, entries in stored_entries(session, ids[first : first + _RECORDINGS_A_QUERY], None).items():
+            # An upload's labels come with its own clip.
+            agreed = merged([entry for entry in entries if entry.origin != "upload"])
+            found += [_labelled(clip, group, agreed, side) for clip, group in clips[key]]
+    return [clip for clip in found if clip.reviewed or clip.labels]
+
+
+def _labelled(clip: ClipRow, group: str, entries: list[Entry], side: Side) -> LabelledClip:
+    assert clip.sha256
+    inside = list(_within(clip, entries))
+    done = defaultdict(list)
+    for entry in inside:
+        if entry.kind == "reviewed" or entry.verdict == "no":
+            done[entry.target].append((entry.start, entry.end))
+    if side == "test":
+        whole = {x for x, parts in done.items() if spans.duration(parts) > clip.end - clip.start - 0.001}
+        inside, done = (
+            [x for x in inside if x.target in whole],
+            defaultdict(list, {x: done[x] for x in whole}),
+        )
+    labels: list[Label] = [x.label() for x in inside if x.kind == "label" and (x.verdict != "no" or x.share)]
+    return LabelledClip(
+        clip=clip.id,
+        sha256=clip.sha256,
+        recording=clip.recording_id,
+        group=group,
+        labels=tuple(labels),
+        reviewed=tuple(
+            ReviewedSpan(target=target, start=start, end=end)
+            for target in sorted(done)
+            for start, end in spans.union(done[target])
+        ),
+    )
+
+
+def _within(clip: ClipRow, entries: list[Entry]) -> Iterator[Entry]:
+    """In the clip's time. Of a call that its edge cuts, the smaller part is neither yes nor no."""
+    length = clip.end - clip.start
+    for entry in entries:
+        is_point_inside = entry.start == entry.end and clip.start <= entry.start < clip.end
+        shared = spans.overlap((entry.start, entry.end), (clip.start, clip.end))
+        if entry.channel == clip.channel and (shared or is_point_inside):
+            start, end = (
+                round(min(max(time - clip.start, 0), length), 6) for time in (entry.start, entry.end)
+            )
+            is_sliver = entry.verdict == "yes" and 2 * shared < min(entry.end - entry.start, length)
+            doubt = {"verdict": "uncertain", "share": None} if is_sliver and entry.kind == "label" else {}
+            yield entry._replace(start=start, end=end, channel=0, **doubt)

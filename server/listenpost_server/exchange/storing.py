@@ -1,0 +1,179 @@
+"""Storing people's labels from files, each once, with the audio that training needs."""
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from sqlalchemy import insert, select
+from sqlalchemy.orm import Session
+
+from listenpost_proto import spans
+from listenpost_proto.label_files import Entry
+
+from ..archives.cutting import MAX_SAMPLES
+from ..archives.stretches import Stretch
+from ..database.base import now
+from ..people.logins import add_person, find_person
+from ..review.labels import STANDS
+from ..review.tables import LabelRow, ReviewedSpanRow
+from .recordings import Known
+from .tables import ImportedLabel
+
+# Clips lie on a grid, so that a later import of the same audio stores none of it again.
+_CLIP_S = 60.0
+
+
+class Authors:
+    """A name that nobody here has becomes a person who cannot log in. No name means `importer`."""
+
+    def __init__(self, session: Session, entries: Iterable[Entry], importer: int) -> None:
+        self._ids = {"": importer}
+        for entry in entries:
+            if entry.annotator not in self._ids:
+                person = find_person(session, entry.annotator)
+                if person is None:
+                    is_simulated = entry.origin == "simulated"
+                    person = add_person(session, entry.annotator, "annotator", simulated=is_simulated)
+                    person.is_removed = True
+                self._ids[entry.annotator] = person.id
+
+    def of(self, entry: Entry) -> int:
+        return self._ids[entry.annotator]
+
+
+class Stored(NamedTuple):
+    added: int
+    known: int
+    withdrawn: int
+
+
+def store_labels(
+    session: Session, key: str, recording_id: str, entries: list[Entry], authors: Authors, replace: bool
+) -> Stored:
+    """With `replace`, an author's imported labels that their reviewed audio now lacks are withdrawn."""
+    columns = (
+        *(getattr(LabelRow, name) for name in _COMPARED),
+        STANDS.label("stands"),
+        ImportedLabel.import_id,
+    )
+    query = select(*columns).outerjoin(ImportedLabel).where(LabelRow.recording_id == recording_id)
+    earlier = session.execute(query).all()
+    # Whoever imports a file that names no author, it is the same file.
+    seen = {
+        (_place(x), x.verdict, who) for x in earlier if x.stands or not replace for who in (x.author_id, None)
+    }
+    imported = {(_place(x), x.author_id): x for x in earlier if x.stands and x.import_id}
+    labels = [entry for entry in entries if entry.kind == "label"]
+    stated = {(_place(entry), entry.verdict, authors.of(entry)) for entry in labels}
+    changed = {at: x for at, x in imported.items() if (at[0], x.verdict, at[1]) not in stated}
+    new = []
+    for entry in labels:
+        place, author = _place(entry), authors.of(entry)
+        if (place, entry.verdict, author if entry.annotator else None) not in seen:
+            seen |= {(place, entry.verdict, author), (place, entry.verdict, None)}
+            old = changed.pop((place, author), None)
+            new.append((entry, author, old and old.id))
+    reviewed = [entry for entry in entries if entry.kind == "reviewed"]
+    withdrawn = [
+        (
+            Entry(
+                recording_id, x.start, x.end, x.low_hz, x.high_hz, x.target, "label", "no", channel=x.channel
+            ),
+            x.author_id,
+            x.id,
+        )
+        for x in (changed.values() if replace else ())
+        if x.verdict != "no"
+        and any(authors.of(span) == x.author_id and _covers(span, x) for span in reviewed)
+    ]
+    _insert(session, key, new + withdrawn)
+    _store_reviewed(session, recording_id, reviewed, authors)
+    return Stored(len(new), len(labels) - len(new), len(withdrawn))
+
+
+def stretches_of(recording: Known, entries: list[Entry]) -> Iterator[Stretch]:
+    """All the audio that is labelled or reviewed."""
+    duration_s = recording.facts.duration_s
+    step = min(_CLIP_S, MAX_SAMPLES / 2 / recording.facts.sample_rate / recording.channels)
+    # The last is up to half as long again, and never a sliver.
+    count = max(1, round(duration_s / step))
+    cells = {
+        (entry.channel, min(cell, count - 1))
+        for entry in entries
+        for first in [int(entry.start / step)]
+        for cell in range(first, max(first + 1, math.ceil(entry.end / step)))
+    }
+    for channel, cell in sorted(cells):
+        end = duration_s if cell == count - 1 else (cell + 1) * step
+        yield Stretch(recording.id, channel, round(cell * step, 6), round(end, 6))
+
+
+_COMPARED = ("id", "author_id", "channel", "target", "start", "end", "low_hz", "high_hz", "verdict")
+
+
+def _place(label: Any) -> tuple[int, str, float, float, int]:
+    """To the millisecond, which every format keeps. Calls that sound together differ in their band."""
+    # A format with no way to leave the band out starts it at zero.
+    times = (round(round(time, 6), 3) for time in (label.start, label.end))
+    return label.channel, label.target, next(times), next(times), round(label.low_hz or 0)
+
+
+def _covers(span: Entry, label: Any) -> bool:
+    return (span.target, span.channel) == (
+        label.target,
+        label.channel,
+    ) and span.start <= label.start < span.end
+
+
+def _shared(entry: Entry, author: int) -> dict[str, Any]:
+    return {
+        **{name: getattr(entry, name) for name in ("channel", "target", "start", "end")},
+        "recording_id": entry.file,
+        "author_id": author,
+        "origin": "simulated" if entry.origin == "simulated" else "import",
+        "created": entry.labelled_at or now(),
+    }
+
+
+def _insert(session: Session, key: str, labels: list[tuple[Entry, int, int | None]]) -> None:
+    if not labels:
+        return
+    rows = [
+        _shared(entry, author)
+        | {name: getattr(entry, name) for name in ("verdict", "low_hz", "high_hz", "note")}
+        | {"supersedes_id": old}
+        for entry, author, old in labels
+    ]
+    statement = insert(LabelRow).returning(LabelRow.id, sort_by_parameter_order=True)
+    ids = session.connection().execute(statement, rows).scalars().all()
+    session.connection().execute(
+        insert(ImportedLabel),
+        [
+            {"label_id": label_id, "import_id": key, "source": _source(entry), "share": entry.share}
+            for label_id, (entry, _, _) in zip(ids, labels, strict=True)
+        ],
+    )
+
+
+def _source(entry: Entry) -> str:
+    return ", ".join(filter(None, [entry.origin or "csv", entry.campaign]))
+
+
+def _store_reviewed(session: Session, recording_id: str, entries: list[Entry], authors: Authors) -> None:
+    """Only what its author has not finished already."""
+    wanted: dict[tuple[str, int, str], list[Entry]] = {}
+    for entry in entries:
+        wanted.setdefault((entry.annotator, entry.channel, entry.target), []).append(entry)
+    earlier = session.scalars(select(ReviewedSpanRow).filter_by(recording_id=recording_id)).all()
+    for (name, channel, target), group in wanted.items():
+        author = authors.of(group[0])
+        done = [
+            (x.start, x.end)
+            for x in earlier
+            if (x.channel, x.target) == (channel, target) and (x.author_id == author or not name)
+        ]
+        session.add_all(
+            ReviewedSpanRow(**_shared(group[0]._replace(start=start, end=end), author))
+            for start, end in spans.subtract([(x.start, x.end) for x in group], done)
+            if end - start > 0.001
+        )
