@@ -15,6 +15,7 @@ from listenpost_proto.label_files.learning import labels_to_learn, reviewed_to_l
 from listenpost_proto.labels import Label, ReviewedSpan
 from listenpost_proto.records import Recording
 
+from .majority import by_majority
 from .material import LabelledAudio
 from .truth import channels
 
@@ -69,7 +70,7 @@ def label_recordings(
     # Copies pool their labels, or a call boxed in one would be a negative in the other.
     for same in copies.values():
         recording = folder.recordings[same[0]]
-        found = [row for path in same for row in rows.get(path, ())]
+        found = by_majority([row for path in same for row in rows.get(path, ())])
         kept = _fit(_labels(found, targets), recording, same[0], warnings)
         if reviewed_file:
             done = [row for path in same for row in finished.get(path, ())]

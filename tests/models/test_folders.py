@@ -98,3 +98,84 @@ def test_labels_that_match_no_audio_or_several_files_are_refused(load, tmp_path)
     with pytest.raises(ListenpostError, match="could be any of"):
         load("a.wav,1,2,wren\n")
     assert load("south\\a.wav,1,2,wren\n").material[0].path.parent.name == "south"
+
+
+RAVEN = "Selection\tView\tChannel\tBegin Time (s)\tEnd Time (s)\tLow Freq (Hz)\tHigh Freq (Hz)\tSpecies\n"
+BIRDNET = "Start (s),End (s),Scientific name,Common name,Confidence\n0,3,T t,wren,0.9\n"
+
+
+def from_files(tmp_path, files, audio="audio"):
+    for name, text in files.items():
+        (tmp_path / "labels").mkdir(exist_ok=True)
+        (tmp_path / "labels" / name).write_text(text)
+    return label_recordings([tmp_path / audio], [tmp_path / "labels"])
+
+
+def calls(folder):
+    return {
+        x.path.name: [(label.start, label.end, label.verdict) for label in x.labels] for x in folder.material
+    }
+
+
+def test_a_folder_may_mix_formats_and_an_empty_table_means_no_calls(load, tmp_path):
+    files = {
+        "a.Table.1.selections.txt": f"{RAVEN}1\tSpectrogram 1\t1\t1\t2\t300\t900\twren\n",
+        "b.txt": "3\t4\twren\n",
+        "c.Table.1.selections.txt": RAVEN,
+        "c.BirdNET.results.csv": BIRDNET,
+        "notes.txt": "Rain all day",
+    }
+    folder = from_files(tmp_path, files)
+    assert calls(folder) == {"a.wav": [(1, 2, "yes")], "b.wav": [(3, 4, "yes")], "c.flac": []}
+    assert reviewed(folder)["c.flac"] == [("wren", 0, 5)]
+    assert [warning.split(": ")[1] for warning in folder.warnings] == ["notes.txt.", "c.BirdNET.results.csv."]
+
+
+def test_another_program_s_detections_are_refused_until_someone_checks_them(load, tmp_path):
+    with pytest.raises(ListenpostError, match=r"detections, not labels.*fill in the column verdict"):
+        from_files(tmp_path, {"a.BirdNET.results.csv": BIRDNET})
+    checked = "file,start,end,label,row_kind,verdict\na,0,1,wren,detection,yes\na,2,3,wren,detection,\n"
+    folder = from_files(tmp_path, {"checked.csv": checked + "b,2,3,wren,detection,\n"})
+    assert calls(folder) == {"a.wav": [(0, 1, "yes"), (2, 3, "uncertain")]}
+
+
+def test_an_export_counts_only_its_reviewed_spans(load, tmp_path):
+    rows = "a.wav,1,2,wren,label\na.wav,0,3,wren,reviewed\nb.wav,1,2,wren,label\n"
+    folder = from_files(tmp_path, {"export.csv": f"file,start,end,label,row_kind\n{rows}"})
+    assert reviewed(folder) == {"a.wav": [("wren", 0, 3)], "b.wav": []}
+
+
+def test_aplose_s_rows_find_their_recording_by_time(tmp_path):
+    write_audio(tmp_path / "audio" / "20240501T050000Z.wav", beeps(30))
+    text = "filename,start_time,end_time,annotation,annotator,start_datetime,end_datetime,is_box\n"
+    for start, end, is_box in [(0, 10, 0), (2, 3, 1)]:
+        times = ",".join(f"2024-05-01T07:00:{10 + time}+02:00" for time in (start, end))
+        text += f"segment.wav,{start},{end},wren,A,{times},{is_box}\n"
+    folder = from_files(tmp_path, {"results.csv": text})
+    assert list(calls(folder).values()) == [[(12, 13, "yes")]]
+    assert list(reviewed(folder).values()) == [[("wren", 10, 20)]]
+
+
+def test_a_lone_track_goes_with_a_lone_recording_whatever_its_name(load, tmp_path):
+    folder = from_files(tmp_path, {"Labels 1.txt": "1\t2\twren\n"}, audio="audio/b.wav")
+    assert calls(folder) == {"b.wav": [(1, 2, "yes")]}
+
+
+@pytest.mark.parametrize(
+    ("rows", "expected"),
+    [
+        # Answers on two clips.
+        (
+            "0,2,,,yes,A 0,2,,,yes,B 0,2,,,no,C 2,4,,,yes,A 2,4,,,no,B 2,4,,,no,C",
+            [(0, 2, "yes"), (2, 4, "no")],
+        ),
+        # Boxes: two of three drew the first, and one the second.
+        ("1,2,300,900,,A 1.2,2.2,300,900,,B 3,4,300,900,,C", [(1.1, 2.1, "yes")]),
+        ("1,2,300,900,,A 1,2,300,900,,B 3,4,300,900,,B", [(1, 2, "yes"), (3, 4, "uncertain")]),
+    ],
+)
+def test_several_annotators_count_by_majority(load, tmp_path, rows, expected):
+    text = "".join(f"a.wav,wren,{row}\n" for row in rows.split())
+    folder = from_files(tmp_path, {"x.csv": f"file,label,start,end,low_hz,high_hz,verdict,annotator\n{text}"})
+    assert calls(folder) == {"a.wav": expected}
+    assert ("wren", 0, 5) in reviewed(folder)["a.wav"]

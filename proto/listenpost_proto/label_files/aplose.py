@@ -116,6 +116,8 @@ def with_segments(entries: list[Entry]) -> list[Entry]:
     timed = [(entry, entry.start_time) for entry in entries if entry.by_time and entry.start_time]
     if not timed:
         return entries
+    # Times of day are cut to the millisecond, so a segment's earliest row knows its start best.
+    timed.sort(key=lambda pair: -pair[0].start)
     starts = {entry.file: time - timedelta(seconds=entry.start) for entry, time in timed if entry.file}
     lengths = {entry.file: entry.end for entry, _ in timed if entry.kind == "weak"}
     usual = next(iter(Counter(lengths.values()).most_common(1)), (WHOLE, 0))[0]
@@ -141,7 +143,7 @@ def with_segments(entries: list[Entry]) -> list[Entry]:
         return entry.by_time and not entry.start_time
 
     finished = [entry for entry in entries if is_status(entry)] or [
-        entry for entry, _ in timed if entry.exhaustive and entry.file and entry.kind != "detection"
+        x for x in entries if x.by_time and x.exhaustive and x.file and x.kind != "detection"
     ]
     rest = [x._replace(exhaustive=False) if x.by_time else x for x in entries if not is_status(x)]
     return rest + [segment(*key) for key in dict.fromkeys((x.file, x.annotator) for x in finished)]

@@ -105,6 +105,11 @@ def _doubts(entries: list[Entry]) -> Iterator[str]:
             f"{unnamed} row(s) have times but no label, and count as uncertain. "
             "`listenpost labels convert --label NAME` gives them one."
         )
+    if len(people := {entry.annotator for entry in entries} - {""}) > 1:
+        yield (
+            f"The labels are by {len(people)} annotators. Where several reviewed the same audio, "
+            "their majority counts; `listenpost consensus` has other methods."
+        )
     if kinds["detection"]:
         yield f"{kinds['detection']} row(s) are detections that nobody checked, and are not learned from."
     if scored := sum(map(is_scored, labels)):

@@ -20,6 +20,8 @@ _TAG = re.compile(r"[._ -]+(labels?|annotations?|selections)$")
 _TRIGGERED = re.compile(r"(?i)\d{6}T\.wav$")
 # Recorders' clocks, and so their files, overlap a little.
 _JOIN_S = 1.0
+# What reaches less far than this into the next recording does so only by rounding.
+_ROUNDING_S = 0.002
 
 
 @dataclass(frozen=True)
@@ -133,7 +135,7 @@ def _match_names(files: list[LabelFile], index: AudioIndex) -> list[tuple[LabelF
         matched.append((file, {name: index.find(name, beside) for name in names}))
     # Where north/a.wav and south/a.wav are labelled and only one is here, the other's labels are not its own.
     claims = [
-        ((path, "" if file.recording else file.name), _shared_folders(name, path), name, found)
+        ((path, file.name if len(found) > 1 else ""), _shared_folders(name, path), name, found)
         for file, found in matched
         for name, paths in found.items()
         for path in paths
@@ -152,7 +154,9 @@ def _by_time(
 ) -> Iterator[tuple[Path, Entry]]:
     for first, last, path in overlapping:
         begins = round(max(start.timestamp(), first) - first, 6)
-        yield path, entry._replace(start=begins, end=round(min(end.timestamp(), last) - first, 6))
+        ends = round(min(end.timestamp(), last) - first, 6)
+        if len(overlapping) == 1 or ends - begins > min(_ROUNDING_S, (end - start).total_seconds() / 4):
+            yield path, entry._replace(start=begins, end=ends)
 
 
 def _are_simultaneous(recordings: list[tuple[float, float, Path]], index: AudioIndex) -> bool:

@@ -40,6 +40,7 @@ def read(source: Source, hints: Hints) -> LabelFile | None:
         column = cells.chosen_column(table, hints) or _guess_label_column(table, names)
     unknown = cells.unknown_columns(table, [column, *([names["confidence"]] if from_birdnet else [])])
     recording = "" if {_FILE, _PATH} & set(table.header) else cells.named_recording(source, hints)
+    folder = source.name[: source.name.rfind("/") + 1]
     read_details = details.details_reader(table.header)
     # A selection has a row for each view, and they need not follow each other.
     seen: dict[tuple[object, ...], tuple[int, str]] = {}
@@ -54,7 +55,7 @@ def read(source: Source, hints: Hints) -> LabelFile | None:
         if from_birdnet and row["verdict"]:
             known["kind"] = "label"
         entry = Entry(
-            recording or _file(row),
+            recording or _file(row, folder),
             *_span(row, _OFFSET in table.header and not recording),
             *cells.read_band(row, _LOW, _HIGH),
             cells.read_name(row, column) if column else "",
@@ -87,12 +88,14 @@ def write(entries: Iterable[Entry], layout: Layout) -> Iterator[str]:
     fields = [field for field in details.COLUMNS if field in layout.fields]
     extras = details.extras_besides(layout, {**_COLUMNS, "Annotation": ()})
     titles = [details.COLUMNS[field][0].replace("_", " ").title() for field in fields]
-    yield from cells.tab_lines([[*_HEADER, *titles, *extras]])
+    paths = [_PATH] * ("folders" in layout.fields)
+    yield from cells.tab_lines([[*_HEADER, *paths, *titles, *extras]])
     yield from cells.tab_lines(
         (
             *(number, "Spectrogram 1", entry.channel + 1, before + entry.start, before + entry.end),
             *map(float, layout.band(entry)),
             *(cells.base_name(entry.file), float(entry.start), entry.target),
+            *[entry.file for _ in paths],
             *[details.detail(entry, field) for field in fields],
             *details.extra_cells(entry, extras),
         )
@@ -116,10 +119,11 @@ def _guess_label_column(table: Table, names: dict[str, str]) -> str:
     return next(filled, present[0] if present else "")
 
 
-def _file(row: Row) -> str:
+def _file(row: Row, folder: str) -> str:
+    """A bare name is taken to lie in `folder`, like its table."""
     path = row.verbatim(_PATH)
     name = cells.base_name(path)
-    return path if name and row.verbatim(_FILE) in ("", name) else cells.read_file(row, _FILE)
+    return path if name and row.verbatim(_FILE) in ("", name) else folder + cells.read_file(row, _FILE)
 
 
 def _span(row: Row, has_offset: bool) -> Span:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 from ..errors import ListenpostError
 from . import aplose, audacity, birdnet, kaleidoscope, ours, raven
+from .cells import base_name
 from .entries import WHOLE, Entry, Facts, Layout
 
 if TYPE_CHECKING:
@@ -67,6 +68,7 @@ def layout_for(entries: Sequence[Entry], recordings: Mapping[str, Facts] | None 
     # A verdict is how a person checks a detection; and an empty `exhaustive` is guessed from the other rows.
     fields += ["verdict"] * any(entry.kind == "detection" for entry in entries)
     fields += ["exhaustive"] * ("campaign" in fields)
+    fields += ["folders"] * any(base_name(file) != file for file in {entry.file for entry in entries})
     extras = dict.fromkeys(name for entry in entries for name, _ in entry.extras)
     return Layout(fields, list(extras), recordings or {})
 

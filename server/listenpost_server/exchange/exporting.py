@@ -8,6 +8,7 @@ from datetime import timedelta
 from sqlalchemy import select, union
 from sqlalchemy.orm import Session
 
+from listenpost_models.majority import by_majority
 from listenpost_proto import spans
 from listenpost_proto.errors import ListenpostError
 from listenpost_proto.label_files import FORMATS, Entry, Facts, Layout
@@ -18,7 +19,6 @@ from ..agreement.consensus import Consensus, best_opinions, consensus
 from ..review.tables import Campaign, LabelRow, ReviewedSpanRow
 from ..study import Study
 from .entries import EXTRAS, consensus_entries, in_campaign, stored_entries
-from .material import merged
 from .recordings import known_recordings, short_names
 from .tables import ImportedDetection
 
@@ -102,7 +102,7 @@ def _agreed_entries(
     scores = {one[:5]: one.score for one in session.execute(query.where(row.recording_id.in_(ids)))}
     others = stored_entries(session, ids, None) if with_others else {}
     return {
-        key: merged(others.get(key, []))
+        key: by_majority(others.get(key, []))
         + [
             x
             for one in agreed[key]

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from listenpost_models.majority import by_majority
 from listenpost_proto import spans
 from listenpost_proto.label_files import Entry
 from listenpost_proto.labels import Label, ReviewedSpan
@@ -16,10 +17,6 @@ from ..training.material import LabelledClip
 from .entries import stored_entries
 
 _RECORDINGS_A_QUERY = 200
-
-
-def merged(entries: list[Entry]) -> list[Entry]:
-    return entries
 
 
 def imported_clips(session: Session, side: Side) -> list[LabelledClip]:
@@ -33,7 +30,7 @@ def imported_clips(session: Session, side: Side) -> list[LabelledClip]:
     for first in range(0, len(ids), _RECORDINGS_A_QUERY):
         for key, entries in stored_entries(session, ids[first : first + _RECORDINGS_A_QUERY], None).items():
             # An upload's labels come with its own clip.
-            agreed = merged([entry for entry in entries if entry.origin != "upload"])
+            agreed = by_majority([entry for entry in entries if entry.origin != "upload"])
             found += [_labelled(clip, group, agreed, side) for clip, group in clips[key]]
     return [clip for clip in found if clip.reviewed or clip.labels]
 

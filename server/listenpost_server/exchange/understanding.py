@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pydantic import Field
+from pydantic import BaseModel, Field
 
-from listenpost_proto.base import Record, Text
+from listenpost_proto.base import Text
 from listenpost_proto.errors import ListenpostError
 from listenpost_proto.label_files import AudioIndex, Entry, Hints, LabelFile, place, read_label_files
 from listenpost_proto.label_files.cells import MAX_NAME
@@ -17,7 +17,7 @@ from ..training.uploads import upload_folder
 from .recordings import Known, known_recordings, short_names
 
 
-class Reading(Record):
+class Reading(BaseModel):
     """What a lead can say about how to read the files."""
 
     label_column: Text = ""

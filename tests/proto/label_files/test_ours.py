@@ -66,7 +66,8 @@ def test_a_bad_row_is_named(tmp_path, row, message):
 
 
 def test_a_bad_row_does_not_stop_the_rest(tmp_path):
-    rows = 'a.wav,x,2,,,wren\na.wav,1,5,2,5,,,wren,yes,1\na.wav,3,4,,,wren\na.wav,5,6,,,"wren\na.wav,7,8,,,wren,,\n'
+    rows = "a.wav,x,2,,,wren\na.wav,1,5,2,5,,,wren,yes,1\na.wav,3,4,,,wren\n"
+    rows += 'a.wav,5,6,,,"wren\na.wav,7,8,,,wren,,\n'
     [file] = read_label_files(table(tmp_path / "x.csv", HEADER + rows))
     assert [entry.start for entry in file.entries] == [3]
     assert [problem.split(": ")[1] for problem in file.problems] == [

@@ -8,7 +8,8 @@ from listenpost_proto.label_files.reading import UnknownFormatError, read_label_
 from listenpost_proto.tables import Source
 
 RAVEN = "Selection|View|Channel|Begin Time (s)|End Time (s)|Low Freq (Hz)|High Freq (Hz)"
-APLOSE = "dataset,filename,result_id,is_update_of_id,start_time,end_time,annotation,annotator,start_datetime,end_datetime,type"
+APLOSE = "dataset,filename,result_id,is_update_of_id,start_time,end_time,annotation,annotator,"
+APLOSE += "start_datetime,end_datetime,type"
 
 
 def read(*lines, name="a.Table.1.selections.txt", **hints):

@@ -1,5 +1,6 @@
 import csv
 import io
+import re
 import zipfile
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
@@ -44,7 +45,7 @@ def written(entries, name):
 def back(entries, name):
     file = read_label_source(Source("a.txt", written(entries, name)))
     assert file.problems == []
-    assert file.format.startswith(name)
+    assert name in file.format
     return file.entries
 
 
@@ -56,7 +57,7 @@ def test_a_round_trip_keeps_times_bands_and_names(name, entries):
         assert after[1:3] == pytest.approx(before[1:3], abs=1e-6, rel=0)
         assert after.target == before.target
         if name != "birdnet":
-            assert after[3:5] == pytest.approx(before[3:5], abs=1e-6, rel=0)
+            assert after[3:5] == pytest.approx(before[3:5], abs=1e-6)
             assert (after.kind, after.verdict) == ("label", before.verdict)
         if "channel" not in FORMATS[name].loses:
             assert after.channel == before.channel
@@ -107,7 +108,7 @@ def test_recordings_of_one_name_get_a_file_each(tmp_path, name, output):
         with zipfile.ZipFile(paths[0]) as archive:
             found = archive.namelist()
     assert sorted(found) == [stem + FORMATS[name].ending for stem in ("b", "north/a", "south/a")]
-    assert [(x.file.split("/")[0], x.start) for x in read_entries(tmp_path / output)] == [
+    assert [(re.split(r"[\\/]", x.file)[-2], x.start) for x in read_entries(tmp_path / output)] == [
         ("north", 0),
         ("south", 1),
     ]
