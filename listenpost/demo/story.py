@@ -21,7 +21,7 @@ from listenpost_server.jobs.tables import Job
 from listenpost_server.people.logins import add_person
 from listenpost_server.results.tables import ClipRow, DetectionRow, Run
 from listenpost_server.review import tasks
-from listenpost_server.review.tables import Campaign
+from listenpost_server.review.tables import Campaign, Task
 from listenpost_server.training import gate
 from listenpost_server.training.batches import freeze_batch
 from listenpost_server.training.detectors import open_detector
@@ -112,7 +112,7 @@ class Story:
         with self._study.write() as session:
             campaign = session.get_one(Campaign, tasks.DEVICES_CAMPAIGN)
             campaign.instructions = f"{HOW_TO_TELL} {campaign.instructions}"
-            for task in tasks.take_tasks(session, self._annotator, tasks.count_open(session)):
+            for task in session.scalars(select(Task).filter_by(is_open=True)).all():
                 verdict = self._field.judge(task.clip.recording.name, (task.start, task.end))
                 tasks.answer(session, task, self._annotator, verdict)
                 verdicts[verdict] += 1

@@ -13,7 +13,8 @@ from .jobs.tables import Job
 from .results.gaps import gap_seconds
 from .results.tables import ClipRow
 from .results.totals import DETECTIONS_BY_TARGET, EFFORT_SECONDS
-from .review.tables import LabelRow, Task
+from .review.tables import LabelRow
+from .review.tasks import OPEN_TASKS
 from .study import Study
 
 _REGISTRY = CollectorRegistry()
@@ -33,7 +34,7 @@ _FROM_DATABASE: dict[str, tuple[str, Select[*tuple[Any, ...]]]] = {
     "effort_seconds": ("Audio listened to", EFFORT_SECONDS),
     "detections": ("Detections", DETECTIONS_BY_TARGET),
     "clips": ("Clips stored", _count_by(ClipRow.reason)),
-    "open_tasks": ("Tasks waiting for an answer", select(func.count()).where(Task.is_open)),
+    "open_tasks": ("Tasks waiting for an answer", OPEN_TASKS),
     "labels": ("Labels stored", _count_by(LabelRow.origin)),
     "jobs": ("Jobs", _count_by(Job.state)),
     "release": ("Number of the newest release", select(func.max(Release.sequence))),

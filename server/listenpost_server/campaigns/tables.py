@@ -3,7 +3,7 @@ from datetime import datetime
 from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
-from ..database.base import Base, Created, Number
+from ..database.base import Base, Created, Json, Number
 from ..people.tables import Person
 from ..review.tables import Campaign, Task
 
@@ -37,3 +37,15 @@ class Question(Base):
     created: Mapped[Created]
 
     author: Mapped[Person] = relationship(lazy="joined")
+
+
+class CampaignReport(Base):
+    """What the volunteers are told, frozen when the campaign is finished."""
+
+    __tablename__ = "campaign_reports"
+
+    campaign_id: Mapped[str] = mapped_column(ForeignKey(Campaign.id), primary_key=True)
+    message: Mapped[str]
+    # A campaigns.report.Summary.
+    summary: Mapped[Json]
+    created: Mapped[Created]

@@ -1,5 +1,6 @@
 """The base of all tables."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Annotated, Any, ClassVar
 
@@ -46,6 +47,11 @@ class Base(DeclarativeBase):
 
 def insert_new(session: Session, table: type[Base], **values: Any) -> bool:
     """Insert a row unless it is there already, and say whether it was new. Safe between workers."""
+    return insert_all_new(session, table, [values]) == 1
+
+
+def insert_all_new(session: Session, table: type[Base], rows: Sequence[Json]) -> int:
+    """Insert those rows that are not there already, and count them."""
     dialect = sqlite if session.get_bind().dialect.name == "sqlite" else postgresql
     statement = dialect.insert(table).on_conflict_do_nothing().returning(*table.__table__.primary_key)
-    return session.connection().execute(statement, values).first() is not None
+    return len(session.connection().execute(statement, rows).all()) if rows else 0

@@ -3,11 +3,10 @@
 import secrets
 from datetime import timedelta
 from functools import cache
-from typing import Literal
 
 from argon2 import PasswordHasher
 from argon2.exceptions import VerificationError
-from sqlalchemy import delete, select
+from sqlalchemy import bindparam, delete, select
 from sqlalchemy.orm import Session
 
 from listenpost_proto.base import sha256
@@ -17,16 +16,22 @@ from ..database.base import now
 from ..study import Study
 from .tables import Login, Person, PersonInvitation
 
-Role = Literal["admin", "lead", "annotator", "viewer"]
 LOGIN_LASTS = timedelta(days=30)
 INVITATION_LASTS = timedelta(days=7)
 SHORTEST_PASSWORD = 10
 
 _HASHER = PasswordHasher()
+_LOGGED_IN = (
+    select(Person)
+    .join(Login)
+    .where(Login.token_hash == bindparam("token_hash"), Login.expires > bindparam("now"), ~Person.is_removed)
+)
 
 
-def invite(study: Study, role: str, person: Person | None = None) -> str:
-    """A link that works once: for a new person, or to give `person` a new password."""
+def invite(study: Study, role: str, person: Person | None = None, places: int = 1) -> str:
+    """A link for `places` new people, or one that gives `person` a new password."""
+    if places > 1 and role != "annotator":
+        raise ListenpostError(f"Only annotators can share a link. Make one for each {role}.")
     token = secrets.token_urlsafe(24)
     with study.write() as session:
         session.add(
@@ -34,6 +39,7 @@ def invite(study: Study, role: str, person: Person | None = None) -> str:
                 token_hash=sha256(token.encode()),
                 role=role,
                 person_id=person.id if person else None,
+                places=places,
                 expires=now() + INVITATION_LASTS,
             )
         )
@@ -43,7 +49,8 @@ def invite(study: Study, role: str, person: Person | None = None) -> str:
 def admin_link(study: Study, *, even_if_set_up: bool) -> str | None:
     """For whoever starts the server: sets up the first admin, or resets that admin's password."""
     with study.write() as session:
-        admin = session.scalar(select(Person).filter_by(role="admin").order_by(Person.id).limit(1))
+        admins = select(Person).filter_by(role="admin", is_removed=False)
+        admin = session.scalar(admins.order_by(Person.id).limit(1))
         if admin is None:
             # Links from earlier starts linger in logs.
             session.execute(delete(PersonInvitation).filter_by(role="admin"))
@@ -69,7 +76,9 @@ def accept_invitation(study: Study, token: str, name: str, password: str) -> Per
         else:
             person = add_person(session, name, invitation.role)
         person.password_hash = password_hash
-        session.delete(invitation)
+        invitation.places -= 1
+        if not invitation.places:
+            session.delete(invitation)
     return person
 
 
@@ -100,7 +109,7 @@ def check_password(study: Study, name: str, password: str) -> Person | None:
         _HASHER.verify((person and person.password_hash) or _unguessable_hash(), password)
     except VerificationError:
         return None
-    return person
+    return None if person is None or person.is_removed else person
 
 
 def log_in(study: Study, person: Person) -> str:
@@ -119,11 +128,8 @@ def log_out(study: Study, token: str) -> None:
 
 
 def logged_in_person(study: Study, token: str) -> Person | None:
-    query = (
-        select(Person).join(Login).filter_by(token_hash=sha256(token.encode())).where(Login.expires > now())
-    )
     with study.read() as session:
-        return session.scalar(query)
+        return session.scalar(_LOGGED_IN, {"token_hash": sha256(token.encode()), "now": now()})
 
 
 @cache

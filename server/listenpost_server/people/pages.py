@@ -1,24 +1,24 @@
 """Logging in and out, accepting an invitation, and the list of people."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Form, Request
 from fastapi.responses import Response
 from limits import RateLimitItemPerMinute
 from limits.storage import MemoryStorage
 from limits.strategies import MovingWindowRateLimiter
-from sqlalchemy import select
+from sqlalchemy import delete, select
 
 from listenpost_proto.errors import ListenpostError
 
 from ..study import Study
-from ..web.common import Admin, NameField, TheStudy, cookie_name, go_to, render
-from . import logins
-from .logins import Role
-from .tables import Person
+from ..web.common import Admin, NameField, RowNumber, TheStudy, cookie_name, go_to, render
+from . import logins, roles
+from .tables import Person, PersonInvitation, Role
 
 router = APIRouter()
 Password = Annotated[str, Form(max_length=1000)]
+Places = Annotated[int, Form(ge=1, le=500)]
 
 
 class LoginAttempts:
@@ -71,15 +71,34 @@ def people_page(request: Request, study: TheStudy, _: Admin) -> Response:
 
 
 @router.post("/people")
-def invite(request: Request, study: TheStudy, _: Admin, role: Annotated[Role, Form()]) -> Response:
-    return _people(request, study, link=logins.invite(study, role))
+def invite(
+    request: Request, study: TheStudy, _: Admin, role: Annotated[Role, Form()], places: Places = 1
+) -> Response:
+    return _people(request, study, link=logins.invite(study, role, places=places), places=places)
 
 
 @router.post("/people/reset")
 def reset_password(request: Request, study: TheStudy, _: Admin, name: NameField) -> Response:
+    query = select(Person).filter_by(login=logins.as_login(name), simulated=False, is_removed=False)
     with study.read() as session:
-        person = session.scalars(select(Person).filter_by(login=logins.as_login(name), simulated=False)).one()
-    return _people(request, study, link=logins.invite(study, person.role, person))
+        person = session.scalars(query).one()
+    return _people(request, study, link=logins.invite(study, person.role, person), places=1)
+
+
+@router.post("/people/withdraw")
+def withdraw_link(study: TheStudy, _: Admin, link: NameField) -> Response:
+    with study.write() as session:
+        session.execute(delete(PersonInvitation).filter_by(token_hash=link))
+    return go_to("/people")
+
+
+@router.post("/people/{person}/role")
+def change_role(
+    study: TheStudy, admin: Admin, person: RowNumber, role: Annotated[Role | Literal["removed"], Form()]
+) -> Response:
+    with study.write() as session:
+        roles.change_role(session, admin, session.get_one(Person, person), role)
+    return go_to("/people")
 
 
 def _welcome(request: Request, study: Study, token: str, status: int = 200, **context: str) -> Response:
@@ -92,10 +111,11 @@ def _welcome(request: Request, study: Study, token: str, status: int = 200, **co
     )
 
 
-def _people(request: Request, study: Study, link: str | None = None) -> Response:
+def _people(request: Request, study: Study, **context: object) -> Response:
     with study.read() as session:
-        people = session.scalars(select(Person).order_by(Person.login)).all()
-    return render(request, "people.html", people=people, link=link)
+        people = session.scalars(select(Person).order_by(Person.is_removed, Person.login)).all()
+        invitations = session.scalars(roles.open_invitations()).all()
+    return render(request, "people.html", people=people, invitations=invitations, **context)
 
 
 def _enter(study: Study, person: Person) -> Response:

@@ -1,21 +1,30 @@
-"""Making a campaign."""
+"""Making a campaign, and who may work in it."""
 
 import secrets
 from collections.abc import Sequence
 from typing import Any
 
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from .tables import Campaign
+from ..agreement.tables import is_excluded
+from ..people.tables import LEADS, Person
+from .tables import Campaign, Member
 
 _CAUTION = (
     "Uncertain is for a call that is faint, masked or like another species'. "
     "A miss does less harm than a false mark."
 )
+_JUDGE = f"Say yes if a call, or a good part of one, lies between the two lines. {_CAUTION}"
 INSTRUCTIONS = {
-    "clip": f"Say yes if a call, or a good part of one, lies between the two lines. {_CAUTION}",
-    "grid": f"Say yes if a call, or a good part of one, lies between the two lines. {_CAUTION}",
+    "clip": _JUDGE,
+    "grid": _JUDGE,
     "boxes": f"Mark what you are sure of, and keep each box tight in time and frequency. {_CAUTION}",
+}
+BOX_HOLDS = {
+    "call": "Draw one box around each whole call.",
+    "part": "Draw one box around each part of a call.",
+    "bout": "Draw one box around each bout of calls.",
 }
 
 
@@ -31,3 +40,27 @@ def create_campaign(session: Session, name: str, targets: Sequence[str], **setti
     session.add(campaign)
     session.flush()
     return campaign
+
+
+def may_see(campaign: Campaign, person: Person) -> bool:
+    return campaign.state != "draft" or person.role in LEADS or person.id == campaign.reference_id
+
+
+def is_open_to(session: Session, campaign: Campaign, person: Person) -> bool:
+    is_running = may_see(campaign, person) and campaign.state != "finished"
+    return is_running and not session.scalar(select(is_excluded(campaign.id, person.id)))
+
+
+def campaigns_of(session: Session, person: Person) -> list[Campaign]:
+    """Newest first."""
+    campaigns = session.scalars(select(Campaign).order_by(Campaign.created.desc()))
+    return [campaign for campaign in campaigns if may_see(campaign, person)]
+
+
+def member_of(session: Session, campaign_id: str, person: Person) -> Member:
+    """Call with the campaign locked."""
+    member = session.get(Member, (campaign_id, person.id))
+    if member is None:
+        member = Member(campaign_id=campaign_id, person_id=person.id, turns=0, answers=0)
+        session.add(member)
+    return member

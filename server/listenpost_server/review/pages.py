@@ -1,100 +1,88 @@
-"""The review page and its API. An annotator learns no score, file name, time or reason."""
+"""The review page, and the choice of a campaign where there are several."""
 
-from pathlib import Path
-from typing import Annotated, Any
+from collections.abc import Sequence
+from typing import Any
 
-from fastapi import APIRouter, Body, HTTPException, Query, Request
+from fastapi import APIRouter, HTTPException, Request
 from fastapi.responses import Response
+from sqlalchemy import select
+from sqlalchemy.orm import Session
 
-from listenpost_proto.base import Verdict
-from listenpost_proto.card import FrontEnd
-
-from ..results.tables import ClipRow
+from ..campaigns.tables import CampaignReport
+from ..people.roles import works_alone
+from ..people.tables import LEADS, Person
 from ..study import Study
-from ..web.common import Annotator, Reader, TheStudy, render
-from . import media, tasks
-from .tables import Task
+from ..web.common import Annotator, TheStudy, go_to, render
+from . import api
+from .campaigns import BOX_HOLDS, campaigns_of, is_open_to, may_see
+from .tables import Campaign, KnownAnswer, Member
+from .views import describe
 
 router = APIRouter()
-Speed = Annotated[float | None, Query(ge=media.SPEEDS[0], le=media.SPEEDS[-1])]
-# The task on screen, and two more that load while it is answered.
-_AHEAD = 3
-_CACHED = {"Cache-Control": "private, max-age=3600"}
+router.include_router(api.router)
 
 
 @router.get("/review")
-def review_page(request: Request, _: Annotator) -> Response:
-    return render(request, "review.html")
+def review_page(request: Request, study: TheStudy, person: Annotator, choose: bool = False) -> Response:
+    with study.read() as session:
+        campaigns = campaigns_of(session, person)
+        waiting = [
+            one
+            for one in campaigns
+            if (one.open_count or one.reference_id == person.id) and is_open_to(session, one, person)
+        ]
+        members = {
+            one.campaign_id: one for one in session.scalars(select(Member).filter_by(person_id=person.id))
+        }
+        reported = set(session.scalars(select(CampaignReport.campaign_id))) & members.keys()
+        if choose or len(waiting) > 1 or (reported and person.role not in LEADS):
+            context = {"campaigns": campaigns, "waiting": waiting, "members": members, "reported": reported}
+            return render(request, "review_choice.html", 200, **context)
+        return _workspace(request, study, session, next(iter(waiting), None), person)
 
 
-@router.post("/api/tasks/next")
-def next_tasks(study: TheStudy, person: Annotator) -> dict[str, Any]:
-    with study.write() as session:
-        taken = [_describe(task) for task in tasks.take_tasks(session, person, _AHEAD)]
-        return {"tasks": taken, "open": tasks.count_open(session)}
+@router.get("/review/{campaign}")
+def campaign_page(request: Request, study: TheStudy, person: Annotator, campaign: str) -> Response:
+    with study.read() as session:
+        return _workspace(request, study, session, visible_campaign(session, campaign, person), person)
 
 
-@router.post("/api/tasks/{task}/answer", status_code=204)
-def answer(
-    study: TheStudy, person: Annotator, task: str, verdict: Annotated[Verdict, Body(embed=True)]
-) -> None:
-    with study.write() as session:
-        tasks.answer(session, session.get_one(Task, task), person, verdict)
+def visible_campaign(session: Session, campaign_id: str, person: Person) -> Campaign:
+    campaign = session.get_one(Campaign, campaign_id)
+    if not may_see(campaign, person):
+        raise HTTPException(404, "This campaign has not started yet.")
+    return campaign
 
 
-@router.get("/api/tasks/{task}/spectrogram.png")
-def task_spectrogram(study: TheStudy, _: Annotator, task: str) -> Response:
-    return _spectrogram(study, _clip_of(study, task))
-
-
-@router.get("/api/tasks/{task}/audio.wav")
-def task_audio(study: TheStudy, _: Annotator, task: str, speed: Speed = None) -> Response:
-    return _audio(study, _clip_of(study, task), speed)
-
-
-@router.get("/api/clips/{clip}/spectrogram.png")
-def clip_spectrogram(study: TheStudy, _: Reader, clip: str) -> Response:
-    return _spectrogram(study, clip)
-
-
-@router.get("/api/clips/{clip}/audio.wav")
-def clip_audio(study: TheStudy, _: Reader, clip: str, speed: Speed = None) -> Response:
-    return _audio(study, clip, speed)
-
-
-def _describe(task: Task) -> dict[str, Any]:
-    front_end = FrontEnd.model_validate(task.clip.front_end)
-    speed = media.audible_speed(front_end)
+def lesson_of(session: Session, campaign: Campaign) -> dict[str, Any]:
+    """What the templates need to show the instructions and the catalogue."""
+    query = select(KnownAnswer).filter_by(campaign_id=campaign.id, use="catalogue")
+    examples: Sequence[KnownAnswer] = session.scalars(query.order_by(KnownAnswer.created)).all()
     return {
-        "id": task.id,
-        "target": task.target,
-        "instructions": task.campaign.instructions,
-        "seconds": round(task.clip.end - task.clip.start, 4),
-        "frame": [round(time - task.clip.start, 4) for time in (task.start, task.end)],
-        "frequencies": media.frequency_ticks(front_end),
-        "speed": speed,
-        "speeds": [other for other in media.SPEEDS if other == 1 or speed / 4 <= other <= speed * 4],
+        "campaign": campaign,
+        "box_holds": BOX_HOLDS[campaign.box_holds] if campaign.way == "boxes" else "",
+        "catalogue": [(one, describe(one.task) | {"boxes": one.answer["boxes"]}) for one in examples],
     }
 
 
-def _clip_of(study: Study, task: str) -> str:
-    with study.read() as session:
-        return session.get_one(Task, task).clip_id
-
-
-def _stored(study: Study, clip: str) -> tuple[Path, FrontEnd]:
-    with study.read() as session:
-        row = session.get_one(ClipRow, clip)
-    if row.sha256 is None or row.front_end is None:
-        raise HTTPException(404, "This clip has no audio to play.")
-    return study.storage.path(row.sha256), FrontEnd.model_validate(row.front_end)
-
-
-def _spectrogram(study: Study, clip: str) -> Response:
-    return Response(media.spectrogram_png(*_stored(study, clip)), media_type="image/png", headers=_CACHED)
-
-
-def _audio(study: Study, clip: str, speed: float | None) -> Response:
-    path, front_end = _stored(study, clip)
-    wav = media.playable_wav(path, front_end, speed or media.audible_speed(front_end))
-    return Response(wav, media_type="audio/wav", headers=_CACHED)
+def _workspace(
+    request: Request, study: Study, session: Session, campaign: Campaign | None, person: Person
+) -> Response:
+    # Answers wait in the browser under this name, which no other person or study shares.
+    settings: dict[str, Any] = {
+        "person": person.id,
+        "store": f"listenpost {study.keys.study_id[:8]} {person.id}",
+    }
+    if campaign is None:
+        return render(request, "review.html", settings=settings | {"way": "clip", "targets": []})
+    is_new = person.role not in LEADS and session.get(Member, (campaign.id, person.id)) is None
+    if campaign.state == "finished" or (is_new and is_open_to(session, campaign, person)):
+        return go_to(f"/review/{campaign.id}/guide")
+    return render(
+        request,
+        "review.html",
+        settings=settings | {"campaign": campaign.id, "way": campaign.way, "targets": campaign.targets},
+        is_alone=works_alone(session),
+        has_others=len(campaigns_of(session, person)) > 1,
+        **lesson_of(session, campaign),
+    )

@@ -56,7 +56,7 @@ class Campaign(Base):
     # A ConsensusMethod.
     consensus_method: Mapped[str] = mapped_column(default="majority")
 
-    # Kept up by review/tasks.py, as counting a million tasks takes too long.
+    # Kept up by review/seats.py, as counting a million tasks takes too long.
     task_count: Mapped[int] = mapped_column(default=0)
     open_count: Mapped[int] = mapped_column(default=0)
     created: Mapped[Created]
@@ -151,11 +151,15 @@ class KnownAnswer(Base):
 
     task_id: Mapped[str] = mapped_column(ForeignKey(Task.id), primary_key=True)
     campaign_id: Mapped[str] = mapped_column(ForeignKey(Campaign.id), index=True)
-    # "catalogue", "practice" or "check"
+    # "catalogue", "practice" or "check"; or "unused" for a dropped one that came from another campaign.
     use: Mapped[str]
     # A review.answers.Answer.
     answer: Mapped[Json]
     explanation: Mapped[str] = mapped_column(default="")
+    # How long the call lasts and where it lies, for the catalogue.
+    duration_s: Mapped[float | None]
+    low_hz: Mapped[float | None]
+    high_hz: Mapped[float | None]
     created: Mapped[Created]
 
     task: Mapped[Task] = relationship()
@@ -165,12 +169,15 @@ class Assignment(Base):
     """A task given to a person, who holds a seat on it until they answer or the time is up."""
 
     __tablename__ = "assignments"
-    __table_args__ = (Index(None, "campaign_id", "person_id", "answered"),)
+    __table_args__ = (
+        Index(None, "campaign_id", "person_id", "answered"),
+        Index(None, "campaign_id", "has_note", "answered"),
+    )
 
     task_id: Mapped[str] = mapped_column(ForeignKey(Task.id), primary_key=True)
     person_id: Mapped[int] = mapped_column(ForeignKey(Person.id), primary_key=True)
     campaign_id: Mapped[str] = mapped_column(ForeignKey(Campaign.id))
-    # As on a label, or "practice" or "check".
+    # As on a label, or "practice" or "check". "reference" while the expert holds it, which takes no seat.
     purpose: Mapped[str] = mapped_column(default="panel")
     # The place in this person's queue.
     turn: Mapped[int] = mapped_column(default=0)
@@ -178,6 +185,7 @@ class Assignment(Base):
     answered: Mapped[datetime | None]
     # The latest answer, as a review.answers.Answer.
     answer: Mapped[Json | None]
+    has_note: Mapped[bool] = mapped_column(default=False)
     # For practice and check items: did it agree with the known answer?
     is_right: Mapped[bool | None]
 
@@ -194,6 +202,7 @@ class Member(Base):
     # Tasks given and tasks answered, practice and check items included.
     turns: Mapped[int] = mapped_column(default=0)
     answers: Mapped[int] = mapped_column(default=0)
+    last_answered: Mapped[datetime | None]
     # No task before this priority and id is left for them, so a search can start here.
     from_priority: Mapped[int | None]
     from_id: Mapped[str | None]

@@ -1,31 +1,35 @@
-"""Adding tasks to campaigns, and the calls on the queue that other features need."""
+"""Adding tasks to campaigns, and taking answers to them."""
 
 import secrets
-from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from random import SystemRandom
+from typing import Any
 
-from sqlalchemy import ColumnElement, exists, func, select, update
-from sqlalchemy.orm import Session, joinedload
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
 
 from listenpost_proto.base import Verdict
 
-from ..database.base import insert_new
+from ..database.base import insert_all_new, insert_new, now
 from ..people.tables import Person
-from ..results.tables import ClipRow, Group, RecordingRow
-from .campaigns import INSTRUCTIONS
-from .labels import ANSWERS_TASK, STANDS, Consensus, consensus
-from .tables import EVERY_TARGET, Campaign, LabelRow, ReviewedSpanRow, Task
+from ..results.tables import ClipRow
+from . import seats
+from .answers import Answer, check_answer, store_labels
+from .campaigns import INSTRUCTIONS, member_of
+from .feedback import is_right
+from .seats import recount_tasks as recount_tasks
+from .tables import EVERY_TARGET, Assignment, Campaign, KnownAnswer, Task
 
 DEVICES_CAMPAIGN = "devices"
 _DEVICES = {"id": DEVICES_CAMPAIGN, "name": "Clips from detectors", "instructions": INSTRUCTIONS["clip"]}
+# Held-out audio is put to people only at random or on request, never for these reasons.
+CHOSEN_BY_DETECTOR = ("uncertain", "best")
+_RANDOM = SystemRandom()
 
 
 def add_task(session: Session, clip: ClipRow) -> None:
-    """For every new clip from a detector, on a device or in an archive.
-
-    Held-out audio is put to people only at random or on request, never by a detector's choice.
-    """
-    if clip.recording.group.side == "test" and clip.reason in ("uncertain", "best"):
+    """For every new clip from a detector, on a device or in an archive."""
+    if clip.sha256 is None or (clip.reason in CHOSEN_BY_DETECTOR and clip.recording.group.side == "test"):
         return
     insert_new(session, Campaign, **_DEVICES)
     add_tasks(session, DEVICES_CAMPAIGN, [clip], priority=0 if clip.reason == "requested" else 1)
@@ -35,74 +39,88 @@ def add_tasks(session: Session, campaign_id: str, clips: Iterable[ClipRow], prio
     """Returns how many were new. A clip without audio makes none.
 
     A task asks about the clip's frame, or all of it if it has none, and about the clip's target, or
-    each of the campaign's if it has none.
+    each of the campaign's if it has none. A campaign in time order keeps the order of `clips`.
     """
-    campaign = session.get_one(Campaign, campaign_id)
-    added = 0
-    for clip in clips:
-        targets = [clip.target] if clip.target else campaign.targets
-        for target in [EVERY_TARGET] if campaign.way == "boxes" else targets:
-            added += clip.sha256 is not None and insert_new(
-                session,
-                Task,
-                id=secrets.token_hex(12),
-                campaign_id=campaign_id,
-                clip_id=clip.id,
-                priority=priority,
-                recording_id=clip.recording_id,
-                channel=clip.channel or 0,
-                target=target,
-                start=clip.start if clip.frame_start is None else clip.frame_start,
-                end=clip.end if clip.frame_end is None else clip.frame_end,
-            )
-    counts = {"task_count": Campaign.task_count + added, "open_count": Campaign.open_count + added}
-    session.execute(update(Campaign).filter_by(id=campaign_id).values(counts))
+    campaign = seats.lock_campaign(session, campaign_id)
+    rows = [row for clip in clips if clip.sha256 for row in _tasks_on(campaign, clip, priority)]
+    if campaign.in_time_order:
+        for place, row in enumerate(sorted(rows, key=lambda row: row["priority"]), campaign.task_count):
+            row["priority"] = priority + place
+    added = insert_all_new(session, Task, rows)
+    if added:
+        campaign.task_count += added
+        campaign.open_count += added
+        seats.rewind(session, campaign_id, priority)
     return added
 
 
-def recount_tasks(session: Session, campaign_id: str) -> None:
-    """Open and close tasks afresh. Call it after excluding or readmitting someone, and after a ruling."""
+def _tasks_on(campaign: Campaign, clip: ClipRow, priority: int) -> Iterator[dict[str, Any]]:
+    targets = (
+        [EVERY_TARGET] if campaign.way == "boxes" else [clip.target] if clip.target else campaign.targets
+    )
+    # One target after another, as a question that changes with every clip invites slips.
+    for place, target in enumerate(targets):
+        lot = _RANDOM.random()
+        is_fixed = seats.is_fixed_panel(campaign, lot)
+        yield {
+            "id": secrets.token_hex(12),
+            "campaign_id": campaign.id,
+            "clip_id": clip.id,
+            "priority": priority + place,
+            "lot": lot,
+            "is_fixed_panel": is_fixed,
+            "wanted": seats.panel_wanted(campaign.panel_size, is_fixed, []),
+            "recording_id": clip.recording_id,
+            "channel": clip.channel or 0,
+            "target": target,
+            "start": clip.start if clip.frame_start is None else clip.frame_start,
+            "end": clip.end if clip.frame_end is None else clip.frame_end,
+        }
+
+
+OPEN_TASKS = select(func.coalesce(func.sum(Campaign.open_count), 0)).where(Campaign.state != "finished")
 
 
 def count_open(session: Session) -> int:
-    return session.scalar(select(func.count()).select_from(Task).filter_by(is_open=True)) or 0
+    return session.scalar(OPEN_TASKS) or 0
 
 
-def take_tasks(session: Session, person: Person, count: int) -> list[Task]:
-    answered = exists().where(ANSWERS_TASK, LabelRow.author_id == person.id)
-    query = select(Task).filter_by(is_open=True).where(~answered).order_by(Task.priority, Task.id)
-    return list(session.scalars(query.limit(count)))
-
-
-def answer(session: Session, task: Task, person: Person, verdict: Verdict) -> None:
+def answer(session: Session, task: Task, person: Person, said: Answer | Verdict) -> Assignment:
     """Answering again supersedes the person's earlier answer; the same answer again changes nothing."""
-    session.refresh(task, with_for_update=True)
-    standing = session.scalars(select(LabelRow).join(Task, ANSWERS_TASK).where(Task.id == task.id, STANDS))
-    by_author = {label.author_id: label for label in standing}
-    earlier = by_author.get(person.id)
-    if earlier and earlier.verdict == verdict:
-        return
-    fields = {
-        name: getattr(task, name)
-        for name in ("recording_id", "channel", "target", "start", "end", "campaign_id")
-    } | {"task_id": task.id, "author_id": person.id, "origin": "simulated" if person.simulated else "person"}
-    session.add(LabelRow(**fields, verdict=verdict, supersedes_id=earlier.id if earlier else None))
-    if not earlier:
-        session.add(ReviewedSpanRow(**fields))
-    task.is_open = len(by_author.keys() | {person.id}) < task.campaign.panel_size
+    said = Answer(verdict=said) if isinstance(said, str) else said
+    check_answer(task, said)
+    campaign = seats.lock_campaign(session, task.campaign_id)
+    session.refresh(task, ["wanted", "is_open"])
+    assignment = session.get(Assignment, (task.id, person.id))
+    if assignment is None:
+        assignment = Assignment(
+            task_id=task.id, person_id=person.id, campaign_id=campaign.id, purpose="panel"
+        )
+        session.add(assignment)
+    fields, is_first = said.model_dump(mode="json"), assignment.answered is None
+    if assignment.answer == fields:
+        return assignment
+    if assignment.purpose in ("practice", "check"):
+        known = session.get(KnownAnswer, task.id)
+        # After the feedback, anyone can get a practice item right.
+        if known and (is_first or assignment.purpose == "check"):
+            assignment.is_right = is_right(said, Answer.model_validate(known.answer))
+    else:
+        if is_first:
+            assignment.purpose = _purpose(session, task, person)
+        store_labels(session, task, person, said, assignment.purpose, is_first=is_first)
+    assignment.answer, assignment.answered, assignment.held_until = fields, now(), None
+    assignment.has_note = bool(said.note or said.other_species is not None)
+    member = member_of(session, campaign.id, person)
+    member.answers += is_first
+    member.last_answered = now()
+    seats.set_seats(session, task, seats.votes_on(session, campaign, [task.id])[task.id])
+    return assignment
 
 
-def answered_tasks(session: Session, *conditions: ColumnElement[bool]) -> dict[Task, Consensus]:
-    """Tasks with the consensus of their answers. Conditions may name the task, its recording or its group."""
-    query = (
-        select(Task, LabelRow)
-        .join(LabelRow, ANSWERS_TASK)
-        .join(RecordingRow, RecordingRow.id == Task.recording_id)
-        .join(Group)
-        .where(STANDS, *conditions)
-        .options(joinedload(Task.clip).joinedload(ClipRow.recording))
-    )
-    answers = defaultdict(list)
-    for task, label in session.execute(query):
-        answers[task].append(label)
-    return {task: consensus(labels) for task, labels in answers.items()}
+def _purpose(session: Session, task: Task, person: Person) -> str:
+    """An answer that comes after the panel is full, as from a phone that was offline, is a second pass."""
+    if person.id == task.campaign.reference_id or (task.is_open and not task.campaign.second_pass_share):
+        return "panel"
+    votes = seats.votes_on(session, task.campaign, [task.id])[task.id]
+    return "panel" if votes is not None and seats.panel_wanted_for(task, votes) else "second pass"

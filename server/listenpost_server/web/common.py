@@ -1,6 +1,6 @@
 """What every page needs: the study, the person, their rights, and templates."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,17 +8,15 @@ from typing import Annotated, Any
 from fastapi import Depends, Form, HTTPException, Request
 from fastapi.responses import RedirectResponse, Response
 from fastapi.templating import Jinja2Templates
+from pydantic import Field
 
 from listenpost_proto.base import Name
 
 from ..database.base import now
-from ..people.logins import Role, logged_in_person
-from ..people.tables import Person
+from ..people.logins import logged_in_person
+from ..people.tables import ANNOTATORS, LEADS, Person, Role
+from ..people.tables import READERS as READERS
 from ..study import Study
-
-LEADS: tuple[Role, ...] = ("admin", "lead")
-ANNOTATORS: tuple[Role, ...] = (*LEADS, "annotator")
-READERS: tuple[Role, ...] = (*LEADS, "viewer")
 
 _NAVIGATION = [
     ("/", "Overview", READERS),
@@ -26,20 +24,24 @@ _NAVIGATION = [
     ("/campaigns", "Campaigns", LEADS),
     ("/labels", "Labels", LEADS),
     ("/archives", "Archives", LEADS),
-    ("/detections", "Detections", READERS),
+    ("/detections", "Results", READERS),
     ("/detectors", "Detectors", LEADS),
     ("/devices", "Devices", LEADS),
     ("/people", "People", ("admin",)),
 ]
+_PART_OF = dict.fromkeys(("/activity", "/sites", "/presence", "/exports"), "/detections")
 
 
-def _study(request: Request) -> Study:
+# This and the check of a role are async only to spare each request two trips to another thread.
+async def _study(request: Request) -> Study:
     study: Study = request.app.state.study
     return study
 
 
 TheStudy = Annotated[Study, Depends(_study)]
 NameField = Annotated[Name, Form()]
+# A larger number would overflow the database's.
+RowNumber = Annotated[int, Field(ge=0, lt=2**31)]
 
 
 def cookie_name(study: Study) -> str:
@@ -56,8 +58,8 @@ def current_person(request: Request, study: TheStudy) -> Person:
     return person
 
 
-def _with_role(*roles: Role) -> Callable[[Person], Person]:
-    def check(person: Annotated[Person, Depends(current_person)]) -> Person:
+def _with_role(*roles: Role) -> Callable[[Person], Awaitable[Person]]:
+    async def check(person: Annotated[Person, Depends(current_person)]) -> Person:
         if person.role not in roles:
             raise HTTPException(403, f"Your role, {person.role}, does not allow this.")
         return person
@@ -92,6 +94,8 @@ _TEMPLATES.env.trim_blocks = _TEMPLATES.env.lstrip_blocks = True
 def render(request: Request, template: str, status: int = 200, **context: Any) -> Response:
     person = getattr(request.state, "person", None)
     links = [(path, title) for path, title, roles in _NAVIGATION if person and person.role in roles]
+    section = "/" + request.url.path.split("/")[1]
+    context["section"] = _PART_OF.get(section, section)
     context |= {"me": person, "links": links, "is_lead": bool(person and person.role in LEADS)}
     return _TEMPLATES.TemplateResponse(request, template, context, status)
 

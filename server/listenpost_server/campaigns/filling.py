@@ -1,0 +1,146 @@
+"""The job that gives a campaign its tasks, from detectors' clips or from stretches of an archive."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import ColumnElement, Select, and_, delete, exists, select
+from sqlalchemy.orm import Session
+
+from listenpost_proto.errors import ListenpostError
+
+from ..archives.stretches import Stretch, chosen_stretches, cut_stretches, random_stretches
+from ..jobs.queue import Work
+from ..results.tables import ClipRow, Group, RecordingRow
+from ..review.seats import IS_KNOWN, lock_campaign
+from ..review.tables import Assignment, Campaign, LabelRow, Task
+from ..review.tasks import CHOSEN_BY_DETECTOR, DEVICES_CAMPAIGN, add_tasks
+from .forms import Source
+
+_AT_ONCE = 1000
+
+
+def fill_campaign(work: Work, campaign: str, source: dict[str, Any], seed: int) -> str:
+    choice = Source.model_validate(source)
+    with work.study.read() as session:
+        row = session.get_one(Campaign, campaign)
+    if choice.source == "clips":
+        return f"Added {_add_clips(work, row, choice):,} task(s)."
+    added, failed = _add_stretches(work, row, choice, seed)
+    left_out = "".join(
+        f" Left out {count:,} stretch(es): {cause.rstrip('.')}." for cause, count in failed.most_common(5)
+    )
+    if failed and not added:
+        raise ListenpostError(f"No task could be added.{left_out}")
+    return f"Added {added:,} task(s).{left_out}"
+
+
+def clips_for(choice: Source, targets: Sequence[str]) -> Select[ClipRow]:
+    """In random order, as a clip's id is a hash."""
+    query = (
+        select(ClipRow)
+        .join(RecordingRow)
+        .join(Group)
+        .where(ClipRow.sha256.is_not(None), RecordingRow.replaced_by.is_(None))
+        .where(ClipRow.reason.in_([choice.reason] if choice.reason else [*CHOSEN_BY_DETECTOR, "audit"]))
+        .where((Group.side != "test") | ClipRow.reason.not_in(CHOSEN_BY_DETECTOR))
+    )
+    if targets:
+        query = query.where(ClipRow.target.in_(targets))
+    if not choice.also_answered:
+        query = query.where(~exists().where(_same_frame(LabelRow), LabelRow.task_id.is_not(None)))
+    return query.order_by(ClipRow.id)
+
+
+def _same_frame(table: type[LabelRow | Task]) -> ColumnElement[bool]:
+    return and_(
+        table.recording_id == ClipRow.recording_id,
+        table.channel == ClipRow.channel,
+        table.target == ClipRow.target,
+        table.start == ClipRow.frame_start,
+        table.end == ClipRow.frame_end,
+    )
+
+
+def _add_clips(work: Work, campaign: Campaign, choice: Source) -> int:
+    """Clips that earlier jobs added are passed over, but not this job's own, so a rerun draws the same."""
+    is_there = exists().where(
+        _same_frame(Task), Task.campaign_id == campaign.id, Task.created < work.job.created
+    )
+    drawn = (
+        clips_for(choice, campaign.targets).where(~is_there).with_only_columns(ClipRow.id).limit(choice.count)
+    )
+    in_time = RecordingRow.recorder, RecordingRow.start, RecordingRow.name, ClipRow.start
+    with work.study.read() as session:
+        query = select(ClipRow.id).join(RecordingRow).where(ClipRow.id.in_(drawn.correlate(None)))
+        ids = session.scalars(query.order_by(*in_time)).all()
+    added = 0
+    for first in range(0, len(ids), _AT_ONCE):
+        with work.study.write() as session:
+            added += _add(session, campaign, ids[first : first + _AT_ONCE])
+            if campaign.way != "boxes" and campaign.id != DEVICES_CAMPAIGN:
+                _withdraw_from_devices(session, ids[first : first + _AT_ONCE])
+        work.progress(first / len(ids))
+    return added
+
+
+def _withdraw_from_devices(session: Session, clip_ids: Sequence[str]) -> None:
+    """The question has moved to another campaign, and nobody should be asked it twice."""
+    if session.get(Campaign, DEVICES_CAMPAIGN) is None:
+        return
+    devices = lock_campaign(session, DEVICES_CAMPAIGN)
+    is_untouched = ~exists().where(Assignment.task_id == Task.id) & ~exists().where(
+        LabelRow.task_id == Task.id
+    )
+    moved = select(Task.id).join(ClipRow, _same_frame(Task))
+    moved = moved.where(
+        ClipRow.id.in_(clip_ids), Task.campaign_id == devices.id, Task.is_open, is_untouched, ~IS_KNOWN
+    )
+    ids = set(session.scalars(moved))
+    session.execute(delete(Task).where(Task.id.in_(ids)))
+    devices.task_count -= len(ids)
+    devices.open_count -= len(ids)
+
+
+def _add_stretches(work: Work, campaign: Campaign, choice: Source, seed: int) -> tuple[int, Counter[str]]:
+    assert choice.seconds
+    with work.study.read() as session:
+        stretches = _stretches(session, choice, seed)
+    if not stretches:
+        raise ListenpostError("No recording in the archive fits those sites, days and hours.")
+    context_s = round(choice.seconds / (20 if campaign.way == "boxes" else 2), 6)
+    added, failed = 0, Counter[str]()
+    for first in range(0, len(stretches), _AT_ONCE):
+        some = stretches[first : first + _AT_ONCE]
+
+        def report(share: float, first: int = first, count: int = len(some)) -> None:
+            work.progress((first + share * count) / len(stretches))
+
+        cuts = cut_stretches(work.study, some, "stretch", context_s, on_progress=report)
+        failed.update(cuts.failed.values())
+        with work.study.write() as session:
+            added += _add(session, campaign, list(cuts.clips.values()))
+    return added, failed
+
+
+def _stretches(session: Session, choice: Source, seed: int) -> list[Stretch]:
+    assert choice.archive
+    assert choice.seconds
+    channel = choice.channel - 1
+    if choice.source == "random":
+        return random_stretches(session, choice.archive, choice.count, choice.seconds, seed, channel)
+    narrowed = choice.model_dump(include={"sites", "first_day", "last_day"})
+    return chosen_stretches(
+        session,
+        choice.archive,
+        choice.seconds,
+        **narrowed,
+        hours=choice.hours,
+        channel=channel,
+        limit=choice.count,
+    )
+
+
+def _add(session: Session, campaign: Campaign, clip_ids: Sequence[str]) -> int:
+    clips = {clip.id: clip for clip in session.scalars(select(ClipRow).where(ClipRow.id.in_(clip_ids)))}
+    return add_tasks(session, campaign.id, [clips[one] for one in clip_ids])

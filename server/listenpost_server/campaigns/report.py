@@ -1,0 +1,99 @@
+"""How each person is doing, and the report that goes back to the volunteers."""
+
+from collections import Counter, defaultdict
+from typing import Any
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from listenpost_models.panel.pairs import Tally
+from listenpost_models.panel.profiles import profiles
+from listenpost_proto.base import Record
+
+from ..agreement.answers import Answers, read_answers
+from ..agreement.consensus import consensus_of
+from ..review.tables import Assignment, KnownAnswer, Member
+from .measures import alpha_of, fixed_panel_units
+
+
+class TargetSummary(Record):
+    name: str
+    # Clips by their consensus, or boxes.
+    yes: int
+    uncertain: int
+    alpha: float | None
+
+
+class PersonSummary(Record):
+    answers: int
+    checks: tuple[int, int]
+    # Against the expert, or else against the majority of the others.
+    precision: float | None
+    recall: float | None
+
+
+class Summary(Record):
+    tasks: int
+    seconds: float
+    has_expert: bool
+    targets: tuple[TargetSummary, ...]
+    # By their ids. Each is shown only their own.
+    people: dict[int, PersonSummary]
+
+
+def known_scores(session: Session, campaign_id: str) -> dict[tuple[int, str], tuple[int, int]]:
+    """Right answers and all answers, by person and by "practice" or "check"."""
+    query = (
+        select(
+            Assignment.person_id, Assignment.purpose, func.count().filter(Assignment.is_right), func.count()
+        )
+        .where(Assignment.task_id.in_(select(KnownAnswer.task_id).filter_by(campaign_id=campaign_id)))
+        .where(Assignment.is_right.is_not(None))
+        .group_by(Assignment.person_id, Assignment.purpose)
+    )
+    return {(person, purpose): (right, count) for person, purpose, right, count in session.execute(query)}
+
+
+def summarise(session: Session, campaign_id: str) -> Summary:
+    targets, seconds, has_expert = [], {}, False
+    tasks: set[str] = set()
+    tallies: dict[int, Tally] = defaultdict(Tally)
+    for answers in read_answers(session, campaign_id=campaign_id):
+        verdicts: Counter[str] = Counter()
+        for one in consensus_of(answers):
+            verdicts.update(label.verdict for label in one.labels)
+            seconds[one.recording_id, one.channel, one.start, one.end] = one.end - one.start
+            tasks.add(one.task_id)
+        alpha = alpha_of(fixed_panel_units(answers)).value
+        counts: dict[str, Any] = {verdict: verdicts[verdict] for verdict in ("yes", "uncertain")}
+        targets.append(TargetSummary(name=answers.target, alpha=alpha, **counts))
+        has_expert |= bool(answers.by_expert.any())
+        for person, tally in _tallies(answers).items():
+            tallies[person] += tally
+    scores = known_scores(session, campaign_id)
+    people = {
+        member.person_id: PersonSummary(
+            answers=member.answers,
+            checks=scores.get((member.person_id, "check"), (0, 0)),
+            precision=tallies[member.person_id].precision,
+            recall=tallies[member.person_id].recall,
+        )
+        for member in session.scalars(
+            select(Member).filter_by(campaign_id=campaign_id).where(Member.answers > 0)
+        )
+    }
+    return Summary(
+        tasks=len(tasks),
+        seconds=sum(seconds.values()),
+        has_expert=has_expert,
+        targets=tuple(targets),
+        people=people,
+    )
+
+
+def _tallies(answers: Answers) -> dict[int, Tally]:
+    ratings = fixed_panel_units(answers, with_expert=True).ratings
+    expert = answers.campaign.reference_id
+    reference = ratings.by(answers.people.index(expert)) if expert in answers.people else None
+    found = {answers.people[one.annotator]: one.tally for one in profiles(ratings, reference)}
+    return {person: tally for person, tally in found.items() if person != expert}
