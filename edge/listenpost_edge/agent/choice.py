@@ -11,6 +11,8 @@ from listenpost_proto.card import Target
 from listenpost_proto.records import AUDIT_STRATA, HISTOGRAM_BINS, ClipReason
 from listenpost_proto.settings import DeviceSettings
 
+from ..pipeline.detections import yes_stretches
+
 
 @dataclass(frozen=True)
 class Slot:
@@ -65,10 +67,9 @@ def rank_frames(
 
 def detection_peaks(scores: NDArray[np.float64], target: Target, before: float = math.nan) -> dict[int, int]:
     """The highest frame of each detection, and its first. One that began earlier has had its turn."""
-    edges = np.flatnonzero(np.diff(scores >= target.yes_from, prepend=False, append=False))
     return {
         first + int(scores[first:stop].argmax()): first
-        for first, stop in edges.reshape(-1, 2).tolist()
+        for first, stop in yes_stretches(scores, target)
         if first or not before >= target.yes_from
     }
 

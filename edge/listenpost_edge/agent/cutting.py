@@ -1,17 +1,18 @@
 """Cutting the clips that some frames of a run deserve. Every clip is made here, and checked for speech."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from listenpost_proto.base import derive_id
+from listenpost_proto.card import Card
 from listenpost_proto.records import Clip, ClipReason, Report
 
 from ..pipeline.clips import Cut, Source, cut_clip
 from ..pipeline.detections import frame_span
 from ..pipeline.detector import Scores
-from .choice import Slot, detection_peaks, rank_frames
+from .choice import Ranking, Slot, detection_peaks, rank_frames
 from .pools import Pool, Pools
 from .updates import Running
 
@@ -33,6 +34,28 @@ class Heard:
     # How many frames with the verdict no may compete for the uncertain quota; None for all.
     most_noes: int | None = None
 
+    def rankings(self, card: Card, seed: str) -> Iterator[tuple[int, Ranking]]:
+        """The frames that compete for each slot, with the column of its target. `seed` is an id."""
+        random = np.random.default_rng(int(seed, 16))
+        for column, target in enumerate(card.targets):
+            neighbours = self._neighbours(column)
+            for ranking in rank_frames(self.scores[:, column], target, random, *neighbours, self.most_noes):
+                yield column, ranking
+
+    def peaks(self, card: Card, report: Report) -> dict[tuple[int, int], str]:
+        """The id of each detection, by its highest frame and its column."""
+        return {
+            (peak, column): report.detection_id(target.name, frame_span(self.first_frame + first, card)[0])
+            for column, target in enumerate(card.targets)
+            for peak, first in detection_peaks(
+                self.scores[:, column], target, self._neighbours(column)[0]
+            ).items()
+        }
+
+    def _neighbours(self, column: int) -> tuple[float, float]:
+        before, after = (np.nan if one is None else float(one[column]) for one in (self.before, self.after))
+        return before, after
+
 
 @dataclass
 class Clips:
@@ -50,28 +73,20 @@ class Cutter:
         self._report = report
         self._running = running
         self._pulse = pulse
-        self._card = card = running.detector.card
-        unknown = np.full(len(card.targets), np.nan)
-        self._before, self._after = (unknown if one is None else one for one in (heard.before, heard.after))
+        self._card = running.detector.card
         self._cuts: dict[int, tuple[Cut, bool]] = {}
-        self._detections = {
-            (peak, column): report.detection_id(target.name, frame_span(heard.first_frame + first, card)[0])
-            for column, target in enumerate(card.targets)
-            for peak, first in detection_peaks(heard.scores[:, column], target, self._before[column]).items()
-        }
+        self._detections = heard.peaks(self._card, report)
 
     def cut(self, pools: Pools, pool: Pool) -> Clips:
         heard, clips = self._heard, Clips()
-        random = np.random.default_rng(int(derive_id(pool.id, self._report.run_id, heard.first_frame), 16))
-        for column, target in enumerate(self._card.targets):
-            neighbours = self._before[column], self._after[column]
-            for ranking in rank_frames(heard.scores[:, column], target, random, *neighbours, heard.most_noes):
-                if ranking.slot.reason != "audit" or self._report.audit_pool:
-                    count = pools.winners(pool, ranking, self._running.settings)
-                    clips.candidates.extend(
-                        (ranking.slot, rank, self._clip(frame, column, ranking.slot.reason))
-                        for frame, rank in zip(ranking.frames[:count].tolist(), ranking.ranks, strict=False)
-                    )
+        seed = derive_id(pool.id, self._report.run_id, heard.first_frame)
+        for column, ranking in heard.rankings(self._card, seed):
+            if ranking.slot.reason != "audit" or self._report.audit_pool:
+                count = pools.winners(pool, ranking, self._running.settings)
+                clips.candidates.extend(
+                    (ranking.slot, rank, self._clip(frame, column, ranking.slot.reason))
+                    for frame, rank in zip(ranking.frames[:count].tolist(), ranking.ranks, strict=False)
+                )
         room = _KEPT_BYTES_AT_ONCE
         for peak in sorted(self._detections, key=lambda peak: -heard.scores[peak])[:_KEPT_AT_ONCE]:
             if room > 0:

@@ -2,24 +2,24 @@
 
 import logging
 from collections import deque
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta, timezone
 from pathlib import Path
-
-import numpy as np
 
 from listenpost_proto import wire
 from listenpost_proto.base import derive_id
 from listenpost_proto.errors import UnreadableError
 from listenpost_proto.records import Problem, Recording, is_cut_off_copy
 
-from ..pipeline.scorer import Scorer
+from ..pipeline.frontend import Samples
+from ..pipeline.listening import chosen_channels, score_channels
 from ..recorders.audio import Audio, open_audio
 from ..recorders.deployments import FieldNotes
 from ..recorders.describe import describe
-from ..recorders.identify import Fingerprint, identify
-from ..recorders.signature import file_signature
+from ..recorders.identify import Fingerprint
+from ..recorders.signature import check_recovery, file_signature
 from . import metrics
 from .cutting import Heard
 from .health.levels import Sound
@@ -158,24 +158,22 @@ class FolderListener:
 
     def _listen(self, audio: Audio, path: Path, name: str, running: Running) -> _Taken:
         parts = self._parts
-        if self._channel is not None and self._channel >= audio.channels:
-            raise UnreadableError(f"it has no channel {self._channel + 1}, only {audio.channels}")
-        channels = range(audio.channels) if self._channel is None else [self._channel]
-        scorers = {channel: Scorer(running.detector, audio.sample_rate) for channel in channels}
-        fingerprint, sounds, pieces = Fingerprint(audio), [Sound() for _ in channels], []
-        for block in fingerprint.watch(audio.blocks()):
-            parts.pulse.beat()
-            pieces.append([scorer.feed(block[:, channel]) for channel, scorer in scorers.items()])
-            for channel, sound in zip(channels, sounds, strict=True):
-                sound.add(block[:, channel])
-        if not pieces:
+        channels = chosen_channels(audio.channels, self._channel)
+        fingerprint, sounds = Fingerprint(audio), [Sound() for _ in channels]
+
+        def blocks() -> Iterator[Samples]:
+            for block in fingerprint.watch(audio.blocks()):
+                parts.pulse.beat()
+                for channel, sound in zip(channels, sounds, strict=True):
+                    sound.add(block[:, channel])
+                yield block
+
+        scored = score_channels(running.detector, audio.sample_rate, blocks(), channels)
+        if not sounds[0].samples:
             raise UnreadableError("it holds no audio")
-        pieces.append([scorer.finish() for scorer in scorers.values()])
         description = describe(path, self._notes)
         recording = fingerprint.recording(description, name)
-        # To a decoder, a card that failed for a moment looks like damage. Real damage is there twice.
-        if audio.recovery and identify(path).id != recording.id:
-            raise UnreadableError("it read differently the second time")
+        check_recovery(audio, path, recording)
         if earlier := self._heard_before(recording):
             news = (recording.start and not earlier.start) or (recording.site and not earlier.site)
             return _Taken(recording, is_better_known=earlier.id == recording.id and bool(news))
@@ -183,15 +181,12 @@ class FolderListener:
             log.warning("%s: %s", name, remark)
         parts.levels.note(sounds, description, may_be_silent=path.stem.upper().endswith("T"))
         findings, pool = [], self._pool(recording, running)
-        for (channel, scorer), parts_of_scores in zip(
-            scorers.items(), zip(*pieces, strict=True), strict=True
-        ):
-            run, scores = Run(recording, channel, running, pool), np.concatenate(parts_of_scores)
-            report = parts.reporter.report(run, scores, scorer.effort)
-            findings.append(parts.reporter.add_clips(run, report, Heard(scores, audio)))
-        return _Taken(
-            recording, findings, parts.joins.prepare(findings, scorer.frames, audio, path, description)
-        )
+        for one in scored:
+            run = Run(recording, one.channel, running, pool)
+            report = parts.reporter.report(run, one.scores, one.effort)
+            findings.append(parts.reporter.add_clips(run, report, Heard(one.scores, audio)))
+        joined = parts.joins.prepare(findings, len(scored[0].scores), audio, path, description)
+        return _Taken(recording, findings, joined)
 
     def _store(self, taken: _Taken, signature: str, with_clips: bool) -> None:
         parts, recording = self._parts, taken.recording

@@ -10,7 +10,7 @@ from listenpost_proto.records import Detection, Recording, Report
 from listenpost_proto.spans import Span
 
 from ..pipeline.detections import frame_span, merge_frames, score_histograms
-from ..pipeline.detector import Scores
+from ..pipeline.detector import Detector, Scores
 from .cutting import Clips, Cutter, Heard
 from .kept_clips import KeptClips
 from .outbox import Outbox
@@ -60,30 +60,12 @@ class Reporter:
         first_frame: int = 0,
         earlier: Iterable[Detection] = (),
     ) -> Report:
-        """A detection that carries on from one of the `earlier` restates that one, and is not a new one."""
-        card = run.running.detector.card
-        # Only a whole file's one frame of padding is cut back; frames across a join really do reach on.
-        end = run.recording.duration_s if run.recording.duration_s < card.front_end.frame_s else math.inf
-        start, hop_later = frame_span(first_frame, card)[0], frame_span(first_frame + 1, card)[0]
-        unfinished = {found.target: found for found in earlier if microseconds(found.end - hop_later) >= -1}
-        detections, restated = [], []
-        for found in merge_frames(scores, card, end, first_frame):
-            if found.start == start and found.target in unfinished:
-                restated.append(unfinished[found.target].joined(found))
-            else:
-                detections.append(found)
-        return Report(
-            recording=run.recording,
-            channel=run.channel,
-            detector=run.running.detector.id,
-            # Its day's sample has been drawn without it.
-            audit_pool=None if self._pools.is_closed(run.pool) else run.pool.id,
-            first_frame=first_frame,
-            effort=tuple(effort),
-            histograms=score_histograms(scores, card),
-            detections=tuple(detections),
-            restated=tuple(restated),
-        )
+        of_run = run.recording, run.channel, run.running.detector, self.audit_pool(run.pool)
+        return make_report(*of_run, scores, effort, first_frame, earlier)
+
+    def audit_pool(self, pool: Pool) -> str | None:
+        """None once the day's sample has been drawn."""
+        return None if self._pools.is_closed(pool) else pool.id
 
     def add_clips(
         self, run: Run, report: Report, heard: Heard, earlier: Iterable[Detection] = ()
@@ -119,6 +101,41 @@ class Reporter:
                 self._pools.add(pool, slot, rank, clip, settings)
         if clips.to_keep:
             self._kept.keep(clips.to_keep, settings.kept_clips_mb)
+
+
+def make_report(
+    recording: Recording,
+    channel: int,
+    detector: Detector,
+    audit_pool: str | None,
+    scores: Scores,
+    effort: Iterable[Span],
+    first_frame: int = 0,
+    earlier: Iterable[Detection] = (),
+) -> Report:
+    """A detection that carries on from one of the `earlier` restates that one, and is not a new one."""
+    card = detector.card
+    # Only a whole file's one frame of padding is cut back; frames across a join really do reach on.
+    end = recording.duration_s if recording.duration_s < card.front_end.frame_s else math.inf
+    start, hop_later = frame_span(first_frame, card)[0], frame_span(first_frame + 1, card)[0]
+    unfinished = {found.target: found for found in earlier if microseconds(found.end - hop_later) >= -1}
+    detections, restated = [], []
+    for found in merge_frames(scores, card, end, first_frame):
+        if found.start == start and found.target in unfinished:
+            restated.append(unfinished[found.target].joined(found))
+        else:
+            detections.append(found)
+    return Report(
+        recording=recording,
+        channel=channel,
+        detector=detector.id,
+        audit_pool=audit_pool,
+        first_frame=first_frame,
+        effort=tuple(effort),
+        histograms=score_histograms(scores, card),
+        detections=tuple(detections),
+        restated=tuple(restated),
+    )
 
 
 def frames_starting_within(duration_s: float, card: Card) -> int:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from listenpost_proto.card import Card
+from listenpost_proto.card import Card, Target
 from listenpost_proto.records import HISTOGRAM_BINS, Detection
 from listenpost_proto.spans import Span
 
@@ -14,11 +14,17 @@ def frame_span(index: int, card: Card) -> Span:
     return round(index * hop, 6), round((index + 2) * hop, 6)
 
 
+def yes_stretches(scores: Scores, target: Target) -> list[list[int]]:
+    """The first frame of each of a target's detections, and the frame after its last."""
+    edges = np.flatnonzero(np.diff(scores >= target.yes_from, prepend=False, append=False))
+    stretches: list[list[int]] = edges.reshape(-1, 2).tolist()
+    return stretches
+
+
 def merge_frames(scores: Scores, card: Card, duration_s: float, first_frame: int = 0) -> list[Detection]:
     """Merge each target's overlapping frames with the verdict yes, in order of time."""
     detections = []
     for target, column in zip(card.targets, scores.T, strict=True):
-        edges = np.flatnonzero(np.diff(column >= target.yes_from, prepend=False, append=False))
         detections += [
             Detection(
                 target=target.name,
@@ -26,7 +32,7 @@ def merge_frames(scores: Scores, card: Card, duration_s: float, first_frame: int
                 end=min(frame_span(first_frame + stop - 1, card)[1], duration_s),
                 score=column[first:stop].max(),
             )
-            for first, stop in edges.reshape(-1, 2).tolist()
+            for first, stop in yes_stretches(column, target)
         ]
     return sorted(detections, key=lambda detection: detection.start)
 

@@ -1,10 +1,15 @@
-"""Telling cheaply whether a file is one that was read before."""
+"""Telling whether a file is one that was read before."""
 
 import hashlib
 import os
 from pathlib import Path
 
 from listenpost_proto.base import ID_LENGTH, derive_id
+from listenpost_proto.errors import UnreadableError
+from listenpost_proto.records import Recording
+
+from .audio import Audio
+from .identify import identify
 
 _SAMPLE_BYTES = 4096
 
@@ -32,3 +37,9 @@ def file_signature(path: Path) -> str:
     Two recorders on one schedule give the same name, size and time, so some content counts too.
     """
     return derive_id(ascii(path.name), path.stat().st_mtime_ns, content_mark(path))
+
+
+def check_recovery(audio: Audio, path: Path, recording: Recording) -> None:
+    """To a decoder, a card that failed for a moment looks like damage. Real damage is there twice."""
+    if audio.recovery and identify(path).id != recording.id:
+        raise UnreadableError("it read differently the second time")

@@ -1,7 +1,6 @@
 """What is done with one file, in whichever process or machine it is sent to."""
 
-import hashlib
-import os
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -16,15 +15,16 @@ from listenpost_proto.spans import Span
 
 from ..pipeline.detections import merge_frames
 from ..pipeline.detector import Detector, Scores
-from ..pipeline.scorer import Scorer
+from ..pipeline.frontend import Samples
+from ..pipeline.listening import chosen_channels, score_channels
 from ..recorders.audio import Audio, EmptyError, open_audio
 from ..recorders.deployments import FieldNotes
 from ..recorders.describe import Description, describe
+from ..recorders.signature import file_signature
 from .copies import Sketch
 
 # Raise this when the same file and detector would give another result, so that old ones are not reused.
 _RESULT_VERSION = 1
-_END_BYTES = 4096
 # Twice the usual: a few more megabytes for a twentieth less time.
 _BLOCK_SAMPLES = 2**20
 
@@ -122,41 +122,29 @@ def _open_detector(model: bytes) -> Detector:
 
 
 def _version(settings: Settings, path: Path, audio: Audio) -> str:
-    """Changes with all that the scores depend on.
-
-    Size and time are not enough: recorders on one schedule write the same names at the same moments.
-    """
-    with path.open("rb") as file:
-        status = os.fstat(file.fileno())
-        ends = hashlib.sha256(file.read(_END_BYTES))
-        file.seek(max(0, status.st_size - _END_BYTES))
-        ends.update(file.read(_END_BYTES))
-    of_file = status.st_size, status.st_mtime_ns, ends.hexdigest(), audio.sample_rate
+    """Changes with all that the scores depend on."""
+    of_file = file_signature(path), audio.sample_rate
     return derive_id(_RESULT_VERSION, settings.detector.id, str(settings.channel), *of_file)
 
 
 def _listen(settings: Settings, audio: Audio, sketch: Sketch) -> tuple[Result, list[Scores]]:
-    if settings.channel is not None and settings.channel >= audio.channels:
-        raise UnreadableError(f"it has no channel {settings.channel + 1}, only {audio.channels}")
-    channels = range(audio.channels) if settings.channel is None else [settings.channel]
-    scorers = {channel: Scorer(settings.detector, audio.sample_rate) for channel in channels}
-    parts: dict[int, list[Scores]] = {channel: [] for channel in channels}
-    for block in audio.blocks(_BLOCK_SAMPLES // audio.channels):
-        sketch.add(block)
-        for channel, scorer in scorers.items():
-            parts[channel].append(scorer.feed(block[:, channel]))
-    scores = [np.concatenate([*parts.pop(channel), scorer.finish()]) for channel, scorer in scorers.items()]
+    def blocks() -> Iterator[Samples]:
+        for block in audio.blocks(_BLOCK_SAMPLES // audio.channels):
+            sketch.add(block)
+            yield block
 
+    channels = chosen_channels(audio.channels, settings.channel)
+    scored = score_channels(settings.detector, audio.sample_rate, blocks(), channels)
     card, duration_s = settings.detector.card, audio.length / audio.sample_rate
     no_below, yes_from = np.array([(target.no_below, target.yes_from) for target in card.targets]).T
     runs = [
         Run(
-            channel=channel,
-            effort=tuple(scorer.effort),
-            detections=tuple(merge_frames(values, card, duration_s)),
-            uncertain=((values >= no_below) & (values < yes_from)).sum(axis=0).tolist(),
+            channel=one.channel,
+            effort=tuple(one.effort),
+            detections=tuple(merge_frames(one.scores, card, duration_s)),
+            uncertain=((one.scores >= no_below) & (one.scores < yes_from)).sum(axis=0).tolist(),
         )
-        for (channel, scorer), values in zip(scorers.items(), scores, strict=True)
+        for one in scored
     ]
     result = Result(
         status="recovered" if audio.recovery else "ok",
@@ -165,4 +153,4 @@ def _listen(settings: Settings, audio: Audio, sketch: Sketch) -> tuple[Result, l
         duration_s=duration_s,
         runs=tuple(runs),
     )
-    return result, scores
+    return result, [one.scores for one in scored]
