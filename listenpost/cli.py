@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from .commands import agreement, demo, edge, info, labels, scan, serve, train
+from .commands import agreement, demo, edge, export, info, labels, scan, serve, train
 from .commands.terminal import say
 
 EXIT_MISUSE = 2
@@ -23,6 +23,7 @@ for command in (
     scan.scan,
     info.info,
     serve.serve,
+    export.export,
     agreement.agreement,
     agreement.consensus,
 ):

@@ -10,6 +10,7 @@ from listenpost_proto.base import derive_id
 from listenpost_server.fleet.ingest import receive_part
 from listenpost_server.fleet.tables import PartRow, ProblemRow
 from listenpost_server.results.tables import ClipRow, DetectionRow, Effort, Group, RecordingRow, Run
+from listenpost_server.results.tallies.upkeep import catch_up
 from listenpost_server.results.totals import EFFORT_SECONDS
 from listenpost_server.review.tables import Task
 from tests.server.messages import clip, enrol, parts_of, recording, report, rows, send
@@ -95,6 +96,7 @@ def test_a_whole_copy_replaces_a_cut_off_one_and_shares_its_side(study, order):
 
 def test_the_channels_of_a_recording_count_once_as_effort(study):
     send(study, report(), report(channel=1, effort=[(0, 200), (300, 600)]), report(recording("two.wav")))
+    catch_up(study)
     with study.read() as session:
         assert session.scalar(EFFORT_SECONDS) == 1200
 

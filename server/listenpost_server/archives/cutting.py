@@ -20,6 +20,8 @@ from ..storage import Storage
 SPEECH = "it holds human speech"
 # Bounds the memory that one clip takes: about ten minutes at 96 kHz.
 MAX_SAMPLES = 60_000_000
+# Starting a worker process costs as much as cutting this many clips.
+_CLIPS_A_PROCESS = 100
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,10 @@ class Chain:
             return self.first.read(start, stop)
         rest = self.second.read(max(0, start - length), stop - length)
         return np.concatenate([self.first.read(min(start, length), length), rest])
+
+
+def processes_for(clips: int) -> int:
+    return 1 + clips // _CLIPS_A_PROCESS
 
 
 def cut_orders(

@@ -50,7 +50,7 @@ def checked_folder(settings: Settings, person: Person, typed: str) -> Path:
     if not is_allowed(settings, folder, is_confined):
         allowed = " or ".join(map(str, roots(settings)))
         raise ListenpostError(
-            f"Archives must lie within {allowed}. Whoever runs the server can allow more with {ROOTS_VARIABLE}."
+            f"Archives must be in {allowed}. The server's operator can allow more with {ROOTS_VARIABLE}."
             if is_confined
             else "That folder holds the study's own files."
         )

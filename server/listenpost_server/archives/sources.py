@@ -101,10 +101,10 @@ def _nearby(study: Study, archive: Archive) -> Iterator[Path]:
         seen.add(folder)
         yield folder
         if depth < _SEARCH_DEPTH and len(waiting) < _FOLDERS_SEARCHED:
-            waiting.extend((one, depth + 1) for one in _subfolders(folder))
+            waiting.extend((one, depth + 1) for one in subfolders(folder))
 
 
-def _subfolders(folder: Path) -> list[Path]:
+def subfolders(folder: Path) -> list[Path]:
     try:
         with os.scandir(folder) as entries:
             names = [one.name for one in entries if one.is_dir() and not one.name.startswith(".")]

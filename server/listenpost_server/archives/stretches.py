@@ -22,14 +22,12 @@ from ..database.base import insert_new
 from ..fleet.releases import speech_filter_file
 from ..results.tables import ClipRow, RecordingRow
 from ..study import Study
-from .cutting import SPEECH, Order, Stored, Want, cut_orders
+from .cutting import SPEECH, Order, Stored, Want, cut_orders, processes_for
 from .sources import IS_READ, Sources
 from .tables import ArchiveFile
 
 MAX_SECONDS = 600
 _PER_ORDER = 32
-# Starting a worker process costs as much as cutting this many clips.
-_WORTH_A_PROCESS = 100
 
 
 @dataclass(frozen=True, order=True)
@@ -124,7 +122,7 @@ def cut_stretches(
     front_end: FrontEnd | None = None,
     on_progress: Callable[[float], None] = lambda share: None,
 ) -> Cuts:
-    """Store a clip of each, from any archive or upload that holds its recording. Call outside `study.write()`.
+    """Store a clip of each, from any archive or upload with its recording. Call outside `study.write()`.
 
     Clips keep the recording's sample rate, unless `high_hz` or `front_end` says that a lower one will do.
     `front_end` is also noted on the clip. A clip that is stored already is not cut again.
@@ -168,10 +166,6 @@ def cut_stretches(
                         _note(cuts, stretch, ids[stretch], result.sha256)
             on_progress((len(cuts.clips) + len(cuts.failed)) / len(ids))
     return Cuts({one: cuts.clips[one] for one in ids if one in cuts.clips}, cuts.failed)
-
-
-def processes_for(clips: int) -> int:
-    return 1 + clips // _WORTH_A_PROCESS
 
 
 def _clip_id(stretch: Stretch, style: str) -> str:

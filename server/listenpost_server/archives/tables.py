@@ -5,6 +5,9 @@ from urllib.parse import quote, unquote_to_bytes
 from sqlalchemy import ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
+from listenpost_proto.base import derive_id
+from listenpost_proto.settings import DeviceSettings
+
 from ..database.base import Base, Created, Json, Number
 from ..jobs.tables import Job
 from ..results.tables import RecordingRow
@@ -37,11 +40,20 @@ class Archive(Base):
     detector: Mapped[DetectorRow | None] = relationship()
     job: Mapped[Job | None] = relationship()
 
+    @property
+    def notes_id(self) -> str:
+        return derive_id(self.timezone or "", self.table_sha256 or "")
+
+    @property
+    def budget(self) -> DeviceSettings:
+        return DeviceSettings.model_validate(self.quotas)
+
 
 class ArchiveFile(Base):
     __tablename__ = "archive_files"
     __table_args__ = (
         UniqueConstraint("archive_id", "encoded_path"),
+        Index(None, "archive_id", "id"),
         Index(None, "archive_id", "status"),
         Index(None, "archive_id", "stream", "clock_s"),
     )
@@ -52,8 +64,9 @@ class ArchiveFile(Base):
     size: Mapped[float] = mapped_column(default=0)
     # waiting, ok, recovered, empty, unreadable or missing
     status: Mapped[str] = mapped_column(default="waiting")
-    # Why the status is not ok, and any warnings.
+    # Why the status is not ok.
     note: Mapped[str | None]
+    warning: Mapped[str | None]
     recording_id: Mapped[str | None] = mapped_column(ForeignKey(RecordingRow.id), index=True)
     # What the file was like when it was read, and what it was read with.
     mark: Mapped[str | None]

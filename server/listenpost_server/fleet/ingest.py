@@ -15,7 +15,7 @@ from listenpost_proto.wire import MalformedError, Message, Part, Receipt
 from .. import metrics
 from ..database.base import insert_new, now
 from ..results.gaps import store_gap
-from ..results.recordings import store_recording
+from ..results.recordings import mark_recordings_stale, store_recording
 from ..results.reports import store_clip, store_report
 from ..results.tables import DetectionRow, Run
 from ..review.tasks import add_task
@@ -75,6 +75,9 @@ def _store(study: Study, session: Session, device: str, message: Message) -> boo
                 add_task(session, row)
             return row is not None
         case ClipGone():
+            run = select(Run.recording_id).join(DetectionRow).where(DetectionRow.id == message.detection)
+            # A check of presence may be waiting for it.
+            mark_recordings_stale(session, run)
             of_device = DetectionRow.run.has(Run.device_id == device)
             asked = (
                 update(DetectionRow).filter_by(id=message.detection, clip_request="wanted").where(of_device)

@@ -1,6 +1,7 @@
 """The queue of jobs. A job is leased, not taken, so a crash loses none."""
 
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any
 
@@ -14,6 +15,8 @@ from .tables import Job
 
 LEASE = timedelta(seconds=20)
 MAX_ATTEMPTS = 3
+# A job that can resume lets others go first once it has run this long.
+TURN_S = 300
 IS_ACTIVE = Job.state.in_(["queued", "running"])
 
 
@@ -30,7 +33,7 @@ def enqueue(session: Session, kind: str, person: Person, **arguments: Any) -> Jo
 
 def claim(study: Study) -> Job | None:
     is_due = or_(Job.state == "queued", and_(Job.state == "running", Job.leased_until < now()))
-    query = select(Job).where(is_due).order_by(Job.id).limit(1)
+    query = select(Job).where(is_due).order_by(Job.gave_way.nulls_first(), Job.id).limit(1)
     with study.read() as session:
         if session.scalar(query) is None:
             return None
@@ -46,12 +49,24 @@ def claim(study: Study) -> Job | None:
         return job
 
 
-def update_running(study: Study, job: Job, **values: Any) -> None:
-    """Has no effect once the job has ended or another worker has taken it up."""
+def update_running(study: Study, job: Job, **values: Any) -> bool:
+    """False, and without effect, once the job has ended or another worker has taken it up."""
+    running = update(Job).filter_by(id=job.id, state="running", attempts=job.attempts)
     with study.write() as session:
-        session.execute(
-            update(Job).filter_by(id=job.id, state="running", attempts=job.attempts).values(values)
-        )
+        return session.scalar(running.values(values).returning(Job.id)) is not None
+
+
+def requeue(study: Study, job: Job) -> None:
+    update_running(study, job, state="queued", attempts=0, gave_way=now())
+
+
+def stop_job(session: Session, job_id: int, message: str) -> None:
+    """Its worker ends its process within a few seconds."""
+    session.execute(update(Job).filter_by(id=job_id).where(IS_ACTIVE).values(state="failed", message=message))
+
+
+class GaveWay(Exception):
+    """The job goes to the back of the queue."""
 
 
 @dataclass
@@ -61,6 +76,14 @@ class Work:
     study: Study
     job: Job
     _reported: float = 0.0
+    _began: float = field(default_factory=time.monotonic)
+
+    def give_way(self) -> None:
+        """A long job that can resume calls this now and then, so that it does not hold up the others."""
+        if time.monotonic() > self._began + TURN_S:
+            with self.study.read() as session:
+                if session.scalar(select(Job.id).filter_by(state="queued", gave_way=None).limit(1)):
+                    raise GaveWay
 
     def progress(self, share: float) -> None:
         if abs(share - self._reported) >= 0.02:

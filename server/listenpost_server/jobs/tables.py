@@ -20,5 +20,6 @@ class Job(Base):
     attempts: Mapped[int] = mapped_column(default=0)
     # A running job whose worker stops renewing this is taken up again.
     leased_until: Mapped[datetime | None]
+    gave_way: Mapped[datetime | None]
     person_id: Mapped[int] = mapped_column(ForeignKey(Person.id))
     created: Mapped[Created]

@@ -12,9 +12,10 @@ from listenpost_proto.errors import ListenpostError
 
 from ..database.base import now
 from ..processes import start_child, stop_child
+from ..results.tallies.upkeep import keep_up
 from ..settings import Settings
 from ..study import Study
-from .queue import LEASE, Work, claim, update_running
+from .queue import LEASE, GaveWay, Work, claim, requeue, update_running
 from .tables import Job
 
 log = logging.getLogger(__name__)
@@ -32,12 +33,15 @@ _POLL_S = 0.3
 
 
 def run_worker(study: Study, stop: threading.Event) -> None:
+    upkeep = threading.Thread(target=keep_up, args=(study, stop), name="results", daemon=True)
+    upkeep.start()
     while not stop.wait(_POLL_S):
         try:
             if job := claim(study):
                 _supervise(study, job, stop)
         except SQLAlchemyError as error:
             log.error("Cannot reach the database: %s", error)
+    upkeep.join()
 
 
 def function_of(job: Job) -> Callable[..., str]:
@@ -54,7 +58,8 @@ def _supervise(study: Study, job: Job, stop: threading.Event) -> None:
             process.join(_POLL_S)
             if now() > renewed + LEASE / 4:
                 renewed = now()
-                update_running(study, job, leased_until=renewed + LEASE)
+                if not update_running(study, job, leased_until=renewed + LEASE):
+                    break
     finally:
         stop_child(process)
     # Stopping the server is not the job's fault, so it costs no attempt.
@@ -69,6 +74,8 @@ def _run_job(settings: Settings, job_id: int) -> None:
         job = session.get_one(Job, job_id)
     try:
         message = function_of(job)(Work(study, job), **job.arguments)
+    except GaveWay:
+        requeue(study, job)
     except ListenpostError as error:
         update_running(study, job, state="failed", message=str(error))
     except Exception as error:

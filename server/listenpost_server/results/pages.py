@@ -1,63 +1,61 @@
-"""The Detections page."""
+"""The Detections page, and the routes of all the other results."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Request
 from fastapi.responses import Response
-from sqlalchemy import select
-from sqlalchemy.orm import contains_eager
+from pydantic import Field
 
-from ..fleet.tables import Device
-from ..review.tables import Task
-from ..review.tasks import answered_tasks
-from ..web.common import Lead, Reader, TheStudy, render
-from .tables import ClipRow, DetectionRow, Run
+from ..web.common import Lead, Reader, TheStudy
+from . import finding
+from .activity import pages as activity
+from .asking import ask_for_clip
+from .common import render_results
+from .exports import api
+from .exports import pages as exports
+from .presence import pages as presence
+from .selection import Selection
+from .sites import pages as sites
+from .tallies.upkeep import PAGE_S, catch_up
+from .totals import Sum, sums
 
 router = APIRouter()
-_PER_PAGE = 30
+for part in (activity, sites, presence, exports, api):
+    router.include_router(part.router)
+
+PER_PAGE = 25
+# Further in, finding a page would take too long; filters and exports reach the rest.
+PAGES = 20
+
+
+class _Listing(Selection):
+    order: Literal["score", "time"] = "score"
+    page: int = Field(default=1, ge=1, le=PAGES)
 
 
 @router.get("/detections")
 def detections_page(
-    request: Request,
-    study: TheStudy,
-    _: Reader,
-    target: str = "",
-    page: Annotated[int, Query(ge=1, le=10**6)] = 1,
+    request: Request, study: TheStudy, _: Reader, listing: Annotated[_Listing, Query()]
 ) -> Response:
-    query = (
-        select(DetectionRow)
-        .filter_by(**{"target": target} if target else {})
-        .join(Run)
-        .where(Run.is_current)
-        .options(contains_eager(DetectionRow.run).joinedload(Run.recording))
-        .order_by(DetectionRow.score.desc())
-    )
+    stale, before = catch_up(study, PAGE_S), (listing.page - 1) * PER_PAGE
     with study.read() as session:
-        found = session.scalars(query.offset((page - 1) * _PER_PAGE).limit(_PER_PAGE + 1)).all()
-        clips = session.scalars(
-            select(ClipRow).where(ClipRow.detection_id.in_([one.id for one in found]))
-        ).all()
-        answered = answered_tasks(session, Task.recording_id.in_({one.run.recording_id for one in found}))
-        verdicts = {
-            (t.recording_id, t.channel, t.target, t.start): verdict for t, verdict in answered.items()
-        }
-        return render(
+        find = finding.highest if listing.order == "score" else finding.newest
+        ids = find(session, listing, before + PER_PAGE + 1)[before:]
+        return render_results(
             request,
+            session,
             "detections.html",
-            detections=found[:_PER_PAGE],
-            clips={clip.detection_id: clip for clip in clips},
-            verdicts=verdicts,
-            target=target,
-            page=page,
-            has_more=len(found) > _PER_PAGE,
+            listing,
+            stale,
+            total=sums(session, listing).get((), Sum()),
+            detections=finding.load(session, ids[:PER_PAGE]),
+            clips=finding.clips_of(session, ids),
+            has_more=len(ids) > PER_PAGE,
+            pages=PAGES,
         )
 
 
-@router.post("/api/detections/{detection}/ask", status_code=204)
-def ask_for_clip(study: TheStudy, _: Lead, detection: str) -> None:
-    with study.write() as session:
-        row = session.get_one(DetectionRow, detection)
-        if not session.scalar(select(ClipRow.id).filter_by(detection_id=detection).limit(1)):
-            row.clip_request = "wanted"
-            session.get_one(Device, row.run.device_id).has_news = True
+@router.post("/api/detections/{detection}/ask")
+def ask(study: TheStudy, _: Lead, detection: str) -> dict[str, str]:
+    """An empty message means that the clip is here."""
+    return {"message": ask_for_clip(study, detection)}

@@ -14,13 +14,14 @@ from ..storage import Storage
 from .detections import store_detections, whole_detection
 from .gaps import store_silences
 from .recordings import store_recording
-from .tables import ClipRow, DetectionRow, Effort, ReportRow, Run
+from .tables import ClipRow, DetectionRow, Effort, RecordingRow, ReportRow, Run
 
 # FLAC can unpack to thousands of times its size.
 _MAX_CLIP_SAMPLES = 50_000_000
 
 
-def store_report(session: Session, device: str, report: Report) -> bool:
+def store_report(session: Session, device: str | None, report: Report) -> bool:
+    """`device` is None for a run over an archive."""
     recording = store_recording(session, report.recording)
     place = {"recording_id": recording.id, "channel": report.channel}
     run = {"id": report.run_id, "detector_id": report.detector, "device_id": device}
@@ -33,15 +34,25 @@ def store_report(session: Session, device: str, report: Report) -> bool:
     if is_new and report.effort:
         effort = [{"start": start, "end": end} for start, end in report.effort]
         session.execute(insert(Effort).values(run_id=report.run_id), effort)
-    store_silences(session, device, report, recording)
+    if device:
+        store_silences(session, device, report, recording)
     # A join is reported again when a whole copy replaces the recording after it.
     if is_new or report.continued:
         store_detections(session, report)
     return is_new
 
 
-def store_clip(session: Session, storage: Storage, clip: Clip) -> ClipRow | None:
-    """The clip's row, if it is new."""
+def make_current(session: Session, report: Report) -> bool:
+    """Show this stored run though a newer one exists. False if a longer copy stands for its recording."""
+    if session.get_one(RecordingRow, report.recording.id).replaced_by:
+        return False
+    runs = update(Run).filter_by(recording_id=report.recording.id, channel=report.channel)
+    session.connection().execute(runs.values(is_current=Run.id == report.run_id))
+    return True
+
+
+def store_clip(session: Session, storage: Storage, clip: Clip, sha256: str | None = None) -> ClipRow | None:
+    """The clip's row, if it is new. `sha256` is for audio that is in storage already."""
     detection = clip.detection and whole_detection(session, clip.detection)[0]
     if detection:
         session.execute(update(DetectionRow).filter_by(id=detection).values(clip_request=None))
@@ -63,7 +74,7 @@ def store_clip(session: Session, storage: Storage, clip: Clip) -> ClipRow | None
         end=clip.span[1],
         frame_start=clip.frame[0],
         frame_end=clip.frame[1],
-        sha256=None if clip.audio is None else storage.put(clip.audio),
+        sha256=sha256 if clip.audio is None else storage.put(clip.audio),
     )
     return session.get_one(ClipRow, clip.id)
 

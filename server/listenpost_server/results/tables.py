@@ -1,32 +1,54 @@
-from datetime import date, datetime, timedelta, timezone
+from datetime import UTC, date, datetime, timedelta, timezone
 
-from sqlalchemy import ForeignKey, Index, UniqueConstraint
+from sqlalchemy import ForeignKey, Index, UniqueConstraint, text
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from ..database.base import Base, Created, Json, Key, Number
 from ..fleet.tables import Device
+from .clock import clock_seconds
+from .exports import tables as exports
+from .presence import tables as presence
+from .sites import tables as sites
+from .tallies import tables as tallies
+from .webhook import tables as webhook
+
+PARTS = (exports, presence, sites, tallies, webhook)
+_IS_ASKED_FOR = text("clip_request IS NOT NULL")
 
 
 class Group(Base):
     """A recorder-day, or a recording with no date. It keeps its side, "train" or "test", for ever."""
 
     __tablename__ = "groups"
+    __table_args__ = (Index(None, "is_stale", "id"),)
 
     id: Mapped[Key]
     side: Mapped[str]
+    # Its tallies are stale while it has had more changes than they have counted.
+    changes: Mapped[int] = mapped_column(default=1)
+    counted: Mapped[int] = mapped_column(default=0)
+    is_stale: Mapped[bool] = mapped_column(default=True)
+    # Whether its recordings must find their sites again first.
+    is_misplaced: Mapped[bool] = mapped_column(default=False)
     created: Mapped[Created]
 
 
 class RecordingRow(Base):
     __tablename__ = "recordings"
+    __table_args__ = (Index(None, "site_id", "recorder", "day"),)
 
     id: Mapped[Key]
     group_id: Mapped[str] = mapped_column(ForeignKey(Group.id), index=True)
     name: Mapped[str]
-    recorder: Mapped[str | None]
+    recorder: Mapped[str | None] = mapped_column(index=True)
+    # The site that it came with; and the one it has, by id and name, once deployments have had their say.
+    stated_site: Mapped[str | None]
+    site_id: Mapped[int | None] = mapped_column(ForeignKey(sites.Site.id))
     site: Mapped[str | None]
     start: Mapped[datetime | None]
     utc_offset_s: Mapped[int | None]
+    # The start in clock seconds of local time.
+    local_s: Mapped[float | None]
     day: Mapped[date | None]
     duration_s: Mapped[float]
     sample_rate: Mapped[int]
@@ -40,10 +62,15 @@ class RecordingRow(Base):
     group: Mapped[Group] = relationship(lazy="joined", innerjoin=True)
 
     def time_at(self, offset_s: float) -> datetime | None:
-        """On the recorder's own clock."""
+        """In local time: that of its site's zone, else the recorder's own clock."""
         if self.start is None:
             return None
-        zone = timezone(timedelta(seconds=self.utc_offset_s or 0))
+        ahead_s = (
+            self.utc_offset_s
+            if self.local_s is None
+            else self.local_s - clock_seconds(self.start.astimezone(UTC))
+        )
+        zone = timezone(timedelta(seconds=round(ahead_s or 0)))
         return (self.start + timedelta(seconds=offset_s)).astimezone(zone)
 
 
@@ -109,17 +136,23 @@ class DetectionRow(Base):
     """One that runs on across a join ends after its recording does."""
 
     __tablename__ = "detections"
-    __table_args__ = (Index(None, "target", "score"),)
+    __table_args__ = (
+        Index(None, "run_id", "target", "score"),
+        Index(None, "clip_request", sqlite_where=_IS_ASKED_FOR, postgresql_where=_IS_ASKED_FOR),
+    )
 
     id: Mapped[Key]
-    run_id: Mapped[str] = mapped_column(ForeignKey(Run.id), index=True)
+    run_id: Mapped[str] = mapped_column(ForeignKey(Run.id))
     target: Mapped[str]
     start: Mapped[float]
     end: Mapped[float]
-    score: Mapped[float] = mapped_column(index=True)
+    score: Mapped[float]
     withheld: Mapped[bool]
     # "wanted" while the device is being asked for the clip, "gone" if it no longer had it.
-    clip_request: Mapped[str | None] = mapped_column(index=True)
+    clip_request: Mapped[str | None]
+    # The best opinion there is, and whose: people, simulated (annotators), verifier or detector.
+    verdict: Mapped[str] = mapped_column(default="yes")
+    judge: Mapped[str] = mapped_column(default="detector")
 
     run: Mapped[Run] = relationship()
 

@@ -1,22 +1,81 @@
-"""Queries for the study's totals, over each recording's newest run."""
+"""Sums over the tallies. Their cost follows the number of recorder-days, not of detections."""
 
-from sqlalchemy import func, select
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
 
-from .tables import DetectionRow, Effort, Run
+from sqlalchemy import ColumnElement, case, func, select
+from sqlalchemy.orm import Session
 
-_BY_RUN = (
-    select(Run.recording_id, func.sum(Effort.end - Effort.start).label("seconds"))
-    .join(Effort)
-    .where(Run.is_current)
-    .group_by(Run.id)
-    .subquery()
+from .clock import HOUR_S
+from .selection import PEOPLE, Selection, has_standing
+from .tallies.tables import ANY_TARGET, DetectionTally, EffortTally
+
+EFFORT_SECONDS = select(func.sum(EffortTally.seconds)).filter_by(target=ANY_TARGET)
+DETECTIONS_BY_TARGET = select(DetectionTally.target, func.sum(DetectionTally.count)).group_by(
+    DetectionTally.target
 )
-# The channels of a recording are heard at the same time, so they count once.
-_BY_RECORDING = (
-    select(func.max(_BY_RUN.c.seconds).label("seconds")).group_by(_BY_RUN.c.recording_id).subquery()
-)
 
-EFFORT_SECONDS = select(func.sum(_BY_RECORDING.c.seconds))
-DETECTIONS_BY_TARGET = (
-    select(DetectionRow.target, func.count()).join(Run).where(Run.is_current).group_by(DetectionRow.target)
-)
+
+@dataclass(slots=True)
+class Sum:
+    """`rejected` is by people or the verifier, and `refuted` by people."""
+
+    seconds: float = 0
+    detections: int = 0
+    confirmed: int = 0
+    rejected: int = 0
+    refuted: int = 0
+
+    @property
+    def kept(self) -> int:
+        return self.detections - self.rejected
+
+    @property
+    def rate(self) -> float | None:
+        """Detections that were not rejected, for each hour listened. None without effort."""
+        return self.kept * HOUR_S / self.seconds if self.seconds else None
+
+    def add(self, other: "Sum") -> None:
+        self.seconds += other.seconds
+        self.detections += other.detections
+        self.confirmed += other.confirmed
+        self.rejected += other.rejected
+        self.refuted += other.refuted
+
+
+def sums(session: Session, selection: Selection, *by: str) -> dict[tuple[Any, ...], Sum]:
+    """Detections with their effort, by any of "site_id", "day" and "target". Scores are not looked at."""
+    found: dict[tuple[Any, ...], Sum] = defaultdict(Sum)
+    keys = [getattr(EffortTally, name) for name in by]
+    effort = selection.of_effort()
+    if "target" in by and not selection.target:
+        effort = selection.of_place(EffortTally) & (EffortTally.target != ANY_TARGET)
+    connection = session.connection()
+    for row in connection.execute(
+        select(func.sum(EffortTally.seconds), *keys).where(effort).group_by(*keys)
+    ).all():
+        found[row[1:]].seconds = row[0] or 0
+    keys = [getattr(DetectionTally, name) for name in by]
+    is_rejected = has_standing(DetectionTally, "rejected")
+    kinds = (
+        has_standing(DetectionTally, "confirmed"),
+        is_rejected,
+        is_rejected & DetectionTally.judge.in_(PEOPLE),
+    )
+    query = select(func.coalesce(func.sum(DetectionTally.count), 0), *map(_count_of, kinds), *keys)
+    scoreless = selection.model_copy(update={"min_score": None})
+    for row in connection.execute(query.where(scoreless.of_tallies()).group_by(*keys)).all():
+        one = found[row[4:]]
+        one.detections, one.confirmed, one.rejected, one.refuted = row[:4]
+    return dict(found)
+
+
+def targets(session: Session) -> list[str]:
+    """Those that were listened for."""
+    names = session.scalars(select(EffortTally.target).distinct().order_by(EffortTally.target))
+    return [name for name in names if name != ANY_TARGET]
+
+
+def _count_of(kind: ColumnElement[bool]) -> ColumnElement[int]:
+    return func.coalesce(func.sum(case((kind, DetectionTally.count), else_=0)), 0)

@@ -5,10 +5,13 @@ from fastapi.responses import Response
 from prometheus_client import CONTENT_TYPE_LATEST
 from sqlalchemy import func, select
 
+from ..archives.tables import Archive
 from ..fleet.releases import current_release
 from ..fleet.tables import Device
 from ..metrics import exposition
-from ..results.totals import DETECTIONS_BY_TARGET, EFFORT_SECONDS
+from ..results.selection import Selection
+from ..results.tallies.upkeep import PAGE_S, catch_up
+from ..results.totals import EFFORT_SECONDS, sums
 from ..review.tables import LabelRow
 from ..review.tasks import count_open
 from ..settings import LOOPBACK
@@ -23,6 +26,7 @@ router = APIRouter()
 def overview(request: Request, study: TheStudy, person: Anyone) -> Response:
     if person.role not in READERS:
         return go_to("/review")
+    stale = catch_up(study, PAGE_S)
     with study.read() as session:
         last_batch = session.scalar(select(func.max(BatchRow.created)))
         answers = select(func.count()).where(LabelRow.origin != "upload")
@@ -39,7 +43,9 @@ def overview(request: Request, study: TheStudy, person: Anyone) -> Response:
             ready_detector=newest if is_ready else None,
             devices=session.scalar(select(func.count(Device.secret_hash))),
             effort_s=session.scalar(EFFORT_SECONDS),
-            detections=session.execute(DETECTIONS_BY_TARGET).all(),
+            archives=session.scalar(select(func.count(Archive.id))),
+            by_target=sorted(sums(session, Selection(), "target").items()),
+            stale=stale,
             open_tasks=count_open(session),
             new_answers=session.scalar(
                 answers.where(LabelRow.created > last_batch) if last_batch else answers
@@ -53,4 +59,5 @@ def metrics(request: Request, study: TheStudy) -> Response:
     is_local = request.client and request.client.host == LOOPBACK
     if not is_local and current_person(request, study).role not in READERS:
         return Response(status_code=403)
+    catch_up(study, PAGE_S)
     return Response(exposition(study), media_type=CONTENT_TYPE_LATEST)

@@ -6,13 +6,12 @@ document.addEventListener("click", async ({ target }) => {
   const button = target.closest("button");
   if (button?.dataset.play) {
     player.src = button.dataset.play;
-    player.play();
+    // Choosing another clip before this one has started rejects this, which is no fault.
+    player.play().catch(() => {});
   } else if (button?.dataset.ask) {
-    try {
-      await call("POST", `/api/detections/${button.dataset.ask}/ask`);
-      button.replaceWith("Asked for");
-    } catch (error) {
-      button.replaceWith(error.message);
-    }
+    button.disabled = true;
+    const { message } = await call("POST", `/api/detections/${button.dataset.ask}/ask`).catch((error) => error);
+    if (message) button.replaceWith(message);
+    else location.reload();
   }
 });

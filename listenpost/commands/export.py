@@ -1,0 +1,96 @@
+"""`listenpost export`."""
+
+import sys
+from collections.abc import Iterable
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+class Kind(StrEnum):
+    detections = "detections"
+    effort = "effort"
+    histories = "histories"
+    clips = "clips"
+    occurrences = "occurrences"
+
+
+def export(
+    kind: Annotated[
+        Kind, typer.Argument(help="Histories are for occupancy models; occurrences are Darwin Core.")
+    ],
+    output: Annotated[Path, typer.Option("--output", "-o", help="A file, or - for standard output.")],
+    data: Annotated[
+        Path | None, typer.Option(help="The study's folder.", show_default="listenpost-data")
+    ] = None,
+    target: Annotated[str | None, typer.Option(help="Only this target.")] = None,
+    site: Annotated[str | None, typer.Option(help="Only this site.")] = None,
+    first_day: Annotated[str | None, typer.Option(help="In local time, as 2024-05-31.")] = None,
+    last_day: Annotated[str | None, typer.Option(help="It counts too.")] = None,
+    verdict: Annotated[
+        str | None,
+        typer.Option(
+            help="all, kept (not rejected), confirmed, unreviewed or rejected.",
+            show_default="confirmed for histories and occurrences, else all",
+        ),
+    ] = None,
+    min_score: Annotated[float | None, typer.Option(help="Leave out detections that score less.")] = None,
+    days: Annotated[
+        int | None, typer.Option(help="Histories: the days of an occasion.", show_default="7")
+    ] = None,
+    best: Annotated[
+        int | None,
+        typer.Option(help="Histories: 0 once people rejected this many best detections.", show_default="all"),
+    ] = None,
+    grid: Annotated[
+        float | None,
+        typer.Option(help="Occurrences: coarsen to these degrees; 0 is exact.", show_default="0.1"),
+    ] = None,
+    scientific_name: Annotated[str | None, typer.Option(help="Occurrences: the name of --target.")] = None,
+) -> None:
+    """Write a study's results to a file. The server may be running or not."""
+    from pydantic import ValidationError
+
+    from listenpost_proto.errors import ListenpostError, explain
+    from listenpost_server.results.exports import files
+    from listenpost_server.settings import Settings
+    from listenpost_server.study import Study
+
+    chosen = {
+        "target": target,
+        "site": site,
+        "first_day": first_day,
+        "last_day": last_day,
+        "verdict": verdict,
+    }
+    chosen_too = {"min_score": min_score, "days": days, "best": best, "grid": grid}
+    try:
+        settings = Settings(data=data) if data else Settings()
+        asked = files.Export.model_validate({**chosen, **chosen_too, "scientific_name": scientific_name})
+    except ValidationError as error:
+        raise ListenpostError(explain(error)) from None
+    if not (settings.data / "keys").is_dir():
+        raise ListenpostError(f"{settings.data} holds no study. Name its folder with --data.")
+    study = Study.prepared(settings)
+    try:
+        _write(files.export(study, kind.value, asked), output)  # type: ignore[arg-type]
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise ListenpostError(f"Cannot export to {output}: {error.strerror or error}") from None
+    finally:
+        study.engine.dispose()
+
+
+def _write(pieces: Iterable[bytes], output: Path) -> None:
+    """A file appears whole or not at all."""
+    if output == Path("-"):
+        sys.stdout.buffer.writelines(pieces)
+        sys.stdout.buffer.flush()
+        return
+    from listenpost_edge.scan.tables import _replacing
+
+    with _replacing(output) as file:
+        file.buffer.writelines(pieces)

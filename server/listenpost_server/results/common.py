@@ -1,0 +1,34 @@
+"""What the results pages share."""
+
+from typing import Annotated, Any
+
+from fastapi import Query, Request
+from fastapi.responses import Response
+from pydantic import BeforeValidator
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from ..web.common import render
+from .selection import STANDINGS, Selection
+from .sites.tables import Site
+from .totals import targets
+
+Selected = Annotated[Selection, Query()]
+# For an optional field of a form.
+BLANK_IS_NONE = BeforeValidator(lambda value: None if value == "" else value)
+
+
+def render_results(
+    request: Request, session: Session, template: str, selection: Selection, stale: int, **context: Any
+) -> Response:
+    """`stale` is how many groups are yet to be counted again."""
+    return render(
+        request,
+        f"results/{template}",
+        selection=selection,
+        stale=stale,
+        targets=targets(session),
+        site_names=session.scalars(select(Site.name).order_by(Site.name)).all(),
+        standings=STANDINGS,
+        **context,
+    )

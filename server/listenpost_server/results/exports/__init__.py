@@ -1,0 +1,1 @@
+"""Results as files, from pages, the command and the HTTP API."""

@@ -1,0 +1,1 @@
+"""Sites, and which recorder stood at each and when."""

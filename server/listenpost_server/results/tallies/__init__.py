@@ -1,0 +1,1 @@
+"""Counts by recorder-day, kept up to date so that no page has to read every detection."""

@@ -1,0 +1,1 @@
+"""Telling another program of the first confirmed detection at a site."""
