@@ -28,7 +28,8 @@ def by_majority(entries: list[Entry]) -> list[Entry]:
     for span in finished:
         spans[span.annotator, span.channel, span.target].append((span.start, span.end))
     merged = {key: union(some) for key, some in spans.items()}
-    votes, alone = [], []
+    votes: list[Entry] = []
+    alone: list[Entry] = []
     for label in labels:
         its = (merged.get((label.annotator, label.channel, target), []) for target in ("", label.target))
         is_vote = label.annotator and label.target and any(_holds(some, label) for some in its)

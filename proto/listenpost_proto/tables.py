@@ -76,8 +76,12 @@ class Source:
     def split(self, delimiter: str, quoted: bool = True) -> Iterator[tuple[int, list[str]]]:
         """Line numbers and cells. Without `quoted`, only a cell that is wholly in quotes loses them."""
         lines = (match[0] for match in _LINE.finditer(self.text))
-        quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, quoting=quoting)
+        reader = csv.reader(
+            lines,
+            delimiter=delimiter,
+            skipinitialspace=True,
+            quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
+        )
         tidy: Callable[[str], str] = str.strip if quoted or '"' not in self.text else _unquote
         try:
             for cells in reader:
@@ -115,7 +119,7 @@ class Table:
         name, header, mixed = self.source.name, self.header, self._mixes_marks
         width, last = len(header), self.header_line
         for line, cells in self.source.split(self.delimiter, self.quoted):
-            if line > self.header_line and any(cells) and cells != self.headings:
+            if line > self.header_line and is_row(cells) and cells != self.headings:
                 fault = ""
                 if len(cells) > width and any(cells[width:]):
                     fault = f"it has {len(cells)} cells, and the header only {width}"
@@ -177,6 +181,11 @@ def decode(name: str, data: bytes) -> Source:
     if match is None:
         raise ListenpostError(f"{name} is not a text file. Save it as CSV.")
     return Source(name, str(match))
+
+
+def is_row(cells: list[str]) -> bool:
+    """Neither blank, nor the fence that comes with a table pasted from a chat."""
+    return any(cells) and cells[0] != "```"
 
 
 def to_number(cell: str) -> float | None:

@@ -85,6 +85,9 @@ def _read_status(source: Source) -> LabelFile | None:
     annotators = cells.unknown_columns(table)
 
     def finished(row: Row) -> list[Entry]:
+        for name in annotators:
+            if row[name] and row[name].upper() not in _STATES:
+                raise row.error(f'{name} is "{row[name][:40]}", which is no status of a task')
         segment = Entry(cells.read_file(row, "filename"), kind="reviewed", origin="aplose")
         return [
             segment._replace(annotator=name[: cells.MAX_NAME], exhaustive=False, by_time=True)
@@ -116,9 +119,9 @@ def with_segments(entries: list[Entry]) -> list[Entry]:
     timed = [(entry, entry.start_time) for entry in entries if entry.by_time and entry.start_time]
     if not timed:
         return entries
-    # Times of day are cut to the millisecond, so a segment's earliest row knows its start best.
-    timed.sort(key=lambda pair: -pair[0].start)
-    starts = {entry.file: time - timedelta(seconds=entry.start) for entry, time in timed if entry.file}
+    starts = {
+        entry.file: _snapped(time - timedelta(seconds=entry.start)) for entry, time in timed if entry.file
+    }
     lengths = {entry.file: entry.end for entry, _ in timed if entry.kind == "weak"}
     usual = next(iter(Counter(lengths.values()).most_common(1)), (WHOLE, 0))[0]
     # A name gives its segment's start on some clock. The segments with labels show which.
@@ -147,6 +150,11 @@ def with_segments(entries: list[Entry]) -> list[Entry]:
     ]
     rest = [x._replace(exhaustive=False) if x.by_time else x for x in entries if not is_status(x)]
     return rest + [segment(*key) for key in dict.fromkeys((x.file, x.annotator) for x in finished)]
+
+
+def _snapped(time: datetime) -> datetime:
+    """Times of day are cut to the millisecond, so one just short of a whole second is that second."""
+    return time + timedelta(microseconds=10**6 - time.microsecond) if time.microsecond >= 999_000 else time
 
 
 def _clock(name: str) -> datetime | None:

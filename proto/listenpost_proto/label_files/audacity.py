@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from ..errors import ListenpostError
-from ..tables import DELIMITERS, HEADER_WITHIN_LINES, Row, Source, to_number
+from ..tables import DELIMITERS, HEADER_WITHIN_LINES, Row, Source, is_row, to_number
 from . import cells, details
 from .entries import Entry, Hints, LabelFile, Layout
 
@@ -75,7 +75,7 @@ def _first_label(source: Source, delimiter: str) -> tuple[str, int] | None:
 
 def _rows(source: Source, delimiter: str, first_line: int) -> Iterator[Row]:
     for line, row in source.split(delimiter, delimiter != "\t"):
-        if line >= first_line and any(row):
+        if line >= first_line and is_row(row):
             is_point = len(row) < 2 or (to_number(row[1]) is None and not any(row[2:]))
             names = _BAND if row[0].startswith("\\") else _POINT if is_point else _LABEL
             fault = "it has more cells than a label" if names is _LABEL and any(row[len(names) :]) else ""

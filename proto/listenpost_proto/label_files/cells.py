@@ -55,7 +55,7 @@ def read_file(row: Row, column: str) -> str:
 def read_name(row: Row, column: str) -> str:
     text = row.text(column)
     if len(text) > MAX_NAME or "\0" in text:
-        raise row.error(f"{column} must be text of at most {MAX_NAME} characters")
+        raise row.error(f"{column} must have at most {MAX_NAME} characters, and no NUL")
     return text
 
 

@@ -37,6 +37,8 @@ def read(source: Source, hints: Hints) -> LabelFile | None:
         file = row.verbatim("file") if known.get("start_time") and known.get("by_time") else None
         file = recording or cells.read_file(row, "file") if file is None else file
         target, channel = cells.read_name(row, column), cells.read_channel(row)
+        if not target and file.lower().rstrip(":") in ("total", "totals", "sum"):
+            raise row.error("it is a row of totals, not a label")
         if not (target or cells.is_filled(row, "start") or cells.is_filled(row, "end")):
             known["kind"] = "reviewed"
         if known.get("kind") == "reviewed":

@@ -65,7 +65,10 @@ def read(source: Source, hints: Hints) -> LabelFile | None:
         )
         key, view = (row["Selection"], entry.file, entry.channel, entry.start), row.text("View").lower()
         place, first_view = seen.setdefault(key, (len(entries), view))
-        if first_view == view:
+        # With no View column, nothing tells a selection's rows apart.
+        if place == len(entries) or (
+            first_view == view and not (row["Selection"] and entries[place] == entry)
+        ):
             entries.append(entry)
         else:
             kept, other = (entry, entries[place]) if "spectro" in view else (entries[place], entry)

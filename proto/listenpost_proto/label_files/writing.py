@@ -116,7 +116,7 @@ def file_names(files: Collection[str], ending: str) -> dict[str, str]:
     namesakes = defaultdict(list)
     for file in files:
         namesakes[stems[file].casefold()].append(file)
-    names = {}
+    names: dict[str, str] = {}
     for group in namesakes.values():
         for depth in range(max(len(parts[file]) for file in group) or 1):
             found = {file: "/".join([*parts[file][-1 - depth : -1], stems[file]]) for file in group}

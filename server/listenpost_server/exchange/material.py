@@ -1,7 +1,7 @@
 """Imported labels on their clips, as batches and comparisons take them."""
 
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterator
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -23,21 +23,35 @@ def imported_clips(session: Session, side: Side) -> list[LabelledClip]:
     """Several annotators count by majority. A test takes only clips that were reviewed from end to end."""
     query = select(ClipRow, Group.id).join(RecordingRow, RecordingRow.id == ClipRow.recording_id).join(Group)
     query = query.where(ClipRow.reason == "import", ClipRow.sha256.is_not(None), Group.side == side)
-    clips = defaultdict(list)
-    for clip, group in session.execute(query.order_by(ClipRow.id)):
-        clips[clip.recording_id].append((clip, group))
-    ids, found = list(clips), []
+    clips, groups = defaultdict(list), {}
+    for clip, group in session.execute(query.order_by(ClipRow.start, ClipRow.id)):
+        clips[clip.recording_id].append(clip)
+        groups[clip.recording_id] = group
+    ids, found = sorted(clips), []
     for first in range(0, len(ids), _RECORDINGS_A_QUERY):
         for key, entries in stored_entries(session, ids[first : first + _RECORDINGS_A_QUERY], None).items():
             # An upload's labels come with its own clip.
             agreed = by_majority([entry for entry in entries if entry.origin != "upload"])
-            found += [_labelled(clip, group, agreed, side) for clip, group in clips[key]]
+            found += [
+                _labelled(clip, groups[key], its, side) for clip, its in _by_clip(clips[key], agreed).items()
+            ]
     return [clip for clip in found if clip.reviewed or clip.labels]
 
 
-def _labelled(clip: ClipRow, group: str, entries: list[Entry], side: Side) -> LabelledClip:
+def _by_clip(clips: list[ClipRow], entries: list[Entry]) -> dict[ClipRow, list[Entry]]:
+    """In each clip's own time. The clips are in order, and those of a channel do not overlap."""
+    starts, ends = [clip.start for clip in clips], [clip.end for clip in clips]
+    found = defaultdict(list)
+    for entry in entries:
+        last = (bisect_left if entry.end > entry.start else bisect_right)(starts, entry.end)
+        for clip in clips[bisect_right(ends, entry.start) : last]:
+            if clip.channel == entry.channel:
+                found[clip].append(_within(clip, entry))
+    return found
+
+
+def _labelled(clip: ClipRow, group: str, inside: list[Entry], side: Side) -> LabelledClip:
     assert clip.sha256
-    inside = list(_within(clip, entries))
     done = defaultdict(list)
     for entry in inside:
         if entry.kind == "reviewed" or entry.verdict == "no":
@@ -63,16 +77,10 @@ def _labelled(clip: ClipRow, group: str, entries: list[Entry], side: Side) -> La
     )
 
 
-def _within(clip: ClipRow, entries: list[Entry]) -> Iterator[Entry]:
-    """In the clip's time. Of a call that its edge cuts, the smaller part is neither yes nor no."""
+def _within(clip: ClipRow, entry: Entry) -> Entry:
+    """Of a call that the clip's edge cuts, the smaller part is neither yes nor no."""
     length = clip.end - clip.start
-    for entry in entries:
-        is_point_inside = entry.start == entry.end and clip.start <= entry.start < clip.end
-        shared = spans.overlap((entry.start, entry.end), (clip.start, clip.end))
-        if entry.channel == clip.channel and (shared or is_point_inside):
-            start, end = (
-                round(min(max(time - clip.start, 0), length), 6) for time in (entry.start, entry.end)
-            )
-            is_sliver = entry.verdict == "yes" and 2 * shared < min(entry.end - entry.start, length)
-            doubt = {"verdict": "uncertain", "share": None} if is_sliver and entry.kind == "label" else {}
-            yield entry._replace(start=start, end=end, channel=0, **doubt)
+    start, end = (round(min(max(time - clip.start, 0), length), 6) for time in (entry.start, entry.end))
+    if entry.verdict == "yes" and 2 * (end - start) < min(entry.end - entry.start, length):
+        entry = entry._replace(verdict="uncertain", share=None)
+    return entry._replace(start=start, end=end, channel=0)

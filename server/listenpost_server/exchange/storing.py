@@ -1,6 +1,7 @@
 """Storing people's labels from files, each once, with the audio that training needs."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -21,6 +22,7 @@ from .tables import ImportedLabel
 
 # Clips lie on a grid, so that a later import of the same audio stores none of it again.
 _CLIP_S = 60.0
+_BOX = ("channel", "target", "start", "end", "low_hz", "high_hz")
 
 
 class Authors:
@@ -47,48 +49,54 @@ class Stored(NamedTuple):
     withdrawn: int
 
 
+class _New(NamedTuple):
+    entry: Entry
+    author: int
+    supersedes: int | None
+
+
 def store_labels(
     session: Session, key: str, recording_id: str, entries: list[Entry], authors: Authors, replace: bool
 ) -> Stored:
     """With `replace`, an author's imported labels that their reviewed audio now lacks are withdrawn."""
-    columns = (
-        *(getattr(LabelRow, name) for name in _COMPARED),
-        STANDS.label("stands"),
-        ImportedLabel.import_id,
-    )
-    query = select(*columns).outerjoin(ImportedLabel).where(LabelRow.recording_id == recording_id)
-    earlier = session.execute(query).all()
-    # Whoever imports a file that names no author, it is the same file.
-    seen = {
-        (_place(x), x.verdict, who) for x in earlier if x.stands or not replace for who in (x.author_id, None)
-    }
-    imported = {(_place(x), x.author_id): x for x in earlier if x.stands and x.import_id}
+    columns = [getattr(LabelRow, name) for name in ("id", "author_id", "verdict", *_BOX)]
+    query = select(*columns, STANDS.label("stands"), ImportedLabel.import_id).outerjoin(ImportedLabel)
+    earlier = session.execute(query.where(LabelRow.recording_id == recording_id)).all()
     labels = [entry for entry in entries if entry.kind == "label"]
-    stated = {(_place(entry), entry.verdict, authors.of(entry)) for entry in labels}
-    changed = {at: x for at, x in imported.items() if (at[0], x.verdict, at[1]) not in stated}
-    new = []
-    for entry in labels:
-        place, author = _place(entry), authors.of(entry)
-        if (place, entry.verdict, author if entry.annotator else None) not in seen:
-            seen |= {(place, entry.verdict, author), (place, entry.verdict, None)}
-            old = changed.pop((place, author), None)
-            new.append((entry, author, old and old.id))
     reviewed = [entry for entry in entries if entry.kind == "reviewed"]
+
+    stated = {(_place(entry), authors.of(entry), entry.verdict) for entry in labels}
+    unstated = {
+        (_place(old), old.author_id): old
+        for old in earlier
+        if old.stands and old.import_id and (_place(old), old.author_id, old.verdict) not in stated
+    }
+    new = []
+    for entry in _unseen(labels, [old for old in earlier if old.stands or not replace], authors):
+        changed = unstated.pop((_place(entry), authors.of(entry)), None)
+        new.append(_New(entry, authors.of(entry), changed.id if changed else None))
     withdrawn = [
-        (
-            Entry(
-                recording_id, x.start, x.end, x.low_hz, x.high_hz, x.target, "label", "no", channel=x.channel
-            ),
-            x.author_id,
-            x.id,
-        )
-        for x in (changed.values() if replace else ())
-        if x.verdict != "no"
-        and any(authors.of(span) == x.author_id and _covers(span, x) for span in reviewed)
+        _New(Entry(recording_id, verdict="no", **{x: getattr(old, x) for x in _BOX}), old.author_id, old.id)
+        for old in unstated.values()
+        if replace
+        and old.verdict != "no"
+        and any(authors.of(span) == old.author_id and _covers(span, old) for span in reviewed)
     ]
     _insert(session, key, new + withdrawn)
     _store_reviewed(session, recording_id, reviewed, authors)
     return Stored(len(new), len(labels) - len(new), len(withdrawn))
+
+
+def _unseen(labels: list[Entry], earlier: list[Any], authors: Authors) -> Iterator[Entry]:
+    """A label that names no author is known whoever gave it, since any lead may import the same file."""
+    said = defaultdict(set)
+    for old in earlier:
+        said[_place(old), old.verdict].add(old.author_id)
+    for entry in labels:
+        people = said[_place(entry), entry.verdict]
+        if authors.of(entry) not in people if entry.annotator else not people:
+            people.add(authors.of(entry))
+            yield entry
 
 
 def stretches_of(recording: Known, entries: list[Entry]) -> Iterator[Stretch]:
@@ -108,14 +116,11 @@ def stretches_of(recording: Known, entries: list[Entry]) -> Iterator[Stretch]:
         yield Stretch(recording.id, channel, round(cell * step, 6), round(end, 6))
 
 
-_COMPARED = ("id", "author_id", "channel", "target", "start", "end", "low_hz", "high_hz", "verdict")
-
-
 def _place(label: Any) -> tuple[int, str, float, float, int]:
     """To the millisecond, which every format keeps. Calls that sound together differ in their band."""
     # A format with no way to leave the band out starts it at zero.
-    times = (round(round(time, 6), 3) for time in (label.start, label.end))
-    return label.channel, label.target, next(times), next(times), round(label.low_hz or 0)
+    start, end = (round(round(time, 6), 3) for time in (label.start, label.end))
+    return label.channel, label.target, start, end, round(label.low_hz or 0)
 
 
 def _covers(span: Entry, label: Any) -> bool:
@@ -135,7 +140,7 @@ def _shared(entry: Entry, author: int) -> dict[str, Any]:
     }
 
 
-def _insert(session: Session, key: str, labels: list[tuple[Entry, int, int | None]]) -> None:
+def _insert(session: Session, key: str, labels: list[_New]) -> None:
     if not labels:
         return
     rows = [
@@ -161,9 +166,9 @@ def _source(entry: Entry) -> str:
 
 def _store_reviewed(session: Session, recording_id: str, entries: list[Entry], authors: Authors) -> None:
     """Only what its author has not finished already."""
-    wanted: dict[tuple[str, int, str], list[Entry]] = {}
+    wanted = defaultdict(list)
     for entry in entries:
-        wanted.setdefault((entry.annotator, entry.channel, entry.target), []).append(entry)
+        wanted[entry.annotator, entry.channel, entry.target].append(entry)
     earlier = session.scalars(select(ReviewedSpanRow).filter_by(recording_id=recording_id)).all()
     for (name, channel, target), group in wanted.items():
         author = authors.of(group[0])
