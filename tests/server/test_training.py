@@ -11,12 +11,14 @@ from listenpost_proto.release import Pull
 from listenpost_server.fleet.releases import read_chunk, reply_to
 from listenpost_server.fleet.tables import Device, Release
 from listenpost_server.results.tables import ClipRow, RecordingRow
+from listenpost_server.review.answers import Answer
 from listenpost_server.review.tables import LabelRow, ReviewedSpanRow, Task
 from listenpost_server.training.audits import held_out_audits
 from listenpost_server.training.batches import freeze_batch, load_batch
 from listenpost_server.training.gate import figures_of
 from listenpost_server.training.tables import ComparisonRow, DetectorRow
 from tests.server.messages import clip, enrol, recording, report, rows, run_next_job, send, upload
+from tests.server.panels import Panel, box
 from tests.support import beeps, tone_detector
 
 GOOD, DEAF = tone_detector(), tone_detector({"beep": 3300})
@@ -117,6 +119,37 @@ def test_a_batch_is_frozen_and_holds_no_held_out_audio(study, lead):
     answer_all(study, lead, lambda task: "no" if task.recording_id == days[0].id else "yes")
     assert freeze_batch(study) != frozen
     assert load_batch(study, frozen) == batch
+
+
+def test_a_batch_holds_the_consensus_of_clips_and_boxes_and_none_on_held_out_audio(study, lead):
+    release(lead, add(study, lead, tone_detector({"beep": 2000, "bop": 3000})))
+    send(study, *[report(recording(f"{day}.wav", day)) for day in (1, 2, 3, 4)])
+    send(study, *[clip(recording("1.wav", 1), start) for start in (5, 10, 15)])
+    clips = Panel(study, panel_size=3, consensus_method="soft")
+    clips.say({"A": "yy.", "B": "yn.", "C": "nny"})
+    for name, species in (("A", "Bop "), ("B", "bop")):
+        clips.answer(name, {2: Answer(verdict="no", other_species=species)})
+    send(study, clip(recording("1.wav", 1), 20), clip(recording("4.wav", 4), 20, reason="requested"))
+    boxes = Panel(study, way="boxes", panel_size=2)
+    for place, task in enumerate(boxes.tasks):
+        if rows(study, Task, Task.id == task)[0].start == 20:
+            boxes.draw("A", place, box(0.6, 0.8), box(1.2, 1.4))
+            boxes.draw("B", place, box(0.7, 0.9))
+
+    batch = load_batch(study, freeze_batch(study))
+    assert {one.recording for one in batch.clips} == {recording("1.wav").id}
+    found = [[(x.target, x.verdict, x.share, x.start, x.end) for x in one.labels] for one in batch.clips]
+    assert sorted(found, key=str) == [
+        [("beep", "no", 0.333333, 0.5, 1.5), ("bop", "yes", None, 0.5, 1.5)],
+        [("beep", "no", 0.333333, 0.5, 1.5)],
+        [("beep", "yes", 0.666667, 0.5, 1.5)],
+        [("beep", "yes", None, 0.65, 0.85)],
+    ]
+    assert {(x.start, x.end) for one in batch.clips for x in one.reviewed} == {(0.5, 1.5)}
+
+    # Where campaigns asked the same, the larger panel counts.
+    Panel(study).say({"D": "nnnnn"})
+    assert load_batch(study, freeze_batch(study)) == batch
 
 
 def test_a_better_candidate_is_released_and_a_worse_one_only_on_the_leads_word(study, lead):

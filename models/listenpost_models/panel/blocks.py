@@ -3,12 +3,12 @@
 import numpy as np
 
 from .bootstrap import FEWEST_BLOCKS
-from .ratings import Floats, Ints
+from .ratings import Bools, Floats, Ints
 
 _LENGTHS = {"recordings": np.inf, "hours": 3600, "ten-minute blocks": 600, "minutes": 60}
 
 
-def time_blocks(recording: Ints, start: Floats, counted: Ints) -> tuple[Ints, str]:
+def time_blocks(recording: Ints, start: Floats, counted: Bools) -> tuple[Ints, str]:
     """Each unit's block, and what blocks are: the longest kind of which the `counted` units fill enough."""
     for name, seconds in _LENGTHS.items():  # noqa: B007
         within = (start // seconds).astype(np.intp)

@@ -73,6 +73,15 @@ def mean_box(group: Sequence[Box]) -> Box:
     return Box(stretch[0], start, end, annotator[0], value[0], _mean(lows), _mean(highs))
 
 
+def settled(means: Sequence[Box], settlements: Sequence[Box]) -> dict[int, Box]:
+    """The settlement of each mean box that has one, by its place. Each settles only its best match."""
+    touched = {box.stretch for box in settlements}
+    ours = {box._replace(annotator=0): place for place, box in enumerate(means) if box.stretch in touched}
+    theirs = {box._replace(annotator=1): box for box in settlements}
+    pairs = (sorted(x, key=lambda box: box.annotator) for x in group_boxes([*ours, *theirs]) if len(x) == 2)
+    return {ours[mean]: theirs[settlement] for mean, settlement in pairs}
+
+
 def marked_units(boxes: Floats, units: Floats, *, as_published: bool = False) -> Bools:
     """Both are rows of stretch, start and end, and the units are sorted.
 

@@ -45,8 +45,6 @@ class Merged(NamedTuple):
     """The mean of a group of boxes, whose `value` is what the votes come to."""
 
     box: Box
-    group: Sequence[Box]
-    votes: int
     share: float
 
 
@@ -111,24 +109,32 @@ def event_tallies(marked: Marking) -> dict[tuple[int, int], Tally]:
     }
 
 
-def merge_boxes(marked: Marking, method: Method = "majority") -> list[Merged]:
-    """Every group, in order. One that at most half marked is a no; one that most said yes to, a yes."""
+def group_ratings(marked: Marking) -> tuple[list[list[Box]], Ratings]:
+    """The groups of boxes, and each as a unit on which all who finished its stretch have voted.
+
+    After the groups comes one more unit for each stretch, which stands for the rest of it.
+    """
     groups = group_boxes(marked.boxes)
-    if not groups:
-        return []
-    stretch = np.array([group[0].stretch for group in groups], np.intp)
-    # After the groups comes one unit for each stretch, which stands for the rest of it.
-    ratings = marked.votes_on(np.concatenate([stretch, np.arange(len(marked.stretches))]))
+    stretches = [*(group[0].stretch for group in groups), *range(len(marked.stretches))]
+    ratings = marked.votes_on(np.array(stretches, np.intp))
     said = {(unit, box.annotator): box.value for unit, group in enumerate(groups) for box in group}
     seats = zip(ratings.unit.tolist(), ratings.annotator.tolist(), strict=True)
     ratings.value[:] = [said.get(seat, NO) for seat in seats]
+    return groups, ratings
+
+
+def merge_boxes(marked: Marking, method: Method = "majority") -> list[Merged]:
+    """Every group, in order. One that at most half marked is a no; one that most said yes to, a yes."""
+    if not marked.boxes:
+        return []
+    groups, ratings = group_ratings(marked)
     if method == "dawid-skene":
-        quiet = marked.lengths / suitable_unit(marked) - np.bincount(stretch, minlength=len(marked.lengths))
-        chances = dawid_skene(ratings, weights=np.concatenate([np.ones(len(groups)), np.maximum(quiet, 0)]))
+        # How people err shows also in the audio that all of them left alone.
+        calls = np.bincount([group[0].stretch for group in groups], minlength=len(marked.lengths))
+        quiet = np.maximum(marked.lengths / suitable_unit(marked) - calls, 0)
+        chances = dawid_skene(ratings, weights=np.concatenate([np.ones(len(groups)), quiet]))
     else:
         chances = ratings.counts.toarray() / np.maximum(ratings.votes, 1)[:, None]
-    values = np.select([chances[:, YES] > 0.5, chances[:, NO] < 0.5], [YES, UNCERTAIN], NO)
-    columns = zip(
-        groups, values.tolist(), ratings.votes.tolist(), soft_labels(ratings).tolist(), strict=False
-    )
-    return [Merged(mean_box(x)._replace(value=value), x, votes, share) for x, value, votes, share in columns]
+    values = np.select([chances[:, YES] > 0.5, chances[:, NO] < 0.5], [YES, UNCERTAIN], NO).tolist()
+    columns = zip(groups, values, soft_labels(ratings).tolist(), strict=False)
+    return [Merged(mean_box(group)._replace(value=value), share) for group, value, share in columns]

@@ -47,10 +47,11 @@ def enough_people(all_pairs: Sequence[Pair]) -> Advice:
     share, kappas = high / len(tallies), _kappas_as_people_join(all_pairs)
     recent = [kappa for kappa in kappas[-STEADY_OVER - 1 :] if kappa is not None]
     moved = max(recent) - min(recent) if len(recent) > STEADY_OVER else None
-    close = f"{high} of {len(tallies)} pairs each find at least {HIGH_FROM:.0%} of the other's calls"
+    count = f"{high} of {len(tallies)} pair{'s' * (len(tallies) > 1)}"
+    close = f"in {count}, each finds {HIGH_FROM:.0%} of the other's calls or more"
     enough: bool | None = False
     if share < HIGH_SHARE:
-        text = f"More people would help: only {close}, and three pairs in four should."
+        text = f"More people would help: {close}, and the aim is three in four."
         if moved is not None and moved < STEADY_WITHIN:
             text += " Kappa has steadied, so clearer instructions or more practice may help more."
     elif moved is None:

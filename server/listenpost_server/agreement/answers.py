@@ -54,6 +54,12 @@ class Answers:
     def of(self, *capacities: int) -> Ratings:
         return self.given.where(np.isin(self.capacity, capacities))
 
+    def capacity_of(self, task: Ints, annotator: Ints) -> Ints:
+        """For answers that were given."""
+        seats = self.given.unit * len(self.people) + self.given.annotator
+        order = seats.argsort()
+        return self.capacity[order[seats[order].searchsorted(task * len(self.people) + annotator)]]
+
     @cached_property
     def by_expert(self) -> Bools:
         return self.of(EXPERT).votes > 0

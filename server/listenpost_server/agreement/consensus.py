@@ -5,15 +5,15 @@ Excluded annotators and the second pass have no vote.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple, cast
 
 import numpy as np
 from sqlalchemy import ColumnElement
 from sqlalchemy.orm import Session
 
-from listenpost_models.panel.boxes import Box, group_boxes
-from listenpost_models.panel.marking import Merged, merge_boxes
+from listenpost_models.panel.boxes import Box, settled
+from listenpost_models.panel.marking import merge_boxes
 from listenpost_models.panel.merging import Method, merge, soft_labels
 from listenpost_models.panel.ratings import MISSING, NO, UNCERTAIN, VERDICTS
 from listenpost_proto.base import Verdict
@@ -95,17 +95,6 @@ def method_of(answers: Answers) -> Method:
     return cast(Method, answers.campaign.consensus_method)
 
 
-def ruled_on(merged: Sequence[Merged], rulings: Sequence[Box]) -> dict[int, Box]:
-    """The settlement of each group that has one, by the group's place. Each settles only its best match."""
-    if not rulings:
-        return {}
-    means = [one.box._replace(annotator=0) for one in merged]
-    place = {box: index for index, box in enumerate(means)}
-    matches = group_boxes(means + [box._replace(annotator=1) for box in rulings])
-    pairs = (sorted(group, key=lambda box: box.annotator) for group in matches if len(group) == 2)
-    return {place[mean]: ruling for mean, ruling in pairs}
-
-
 _Result = tuple[int, Verdict, float | None, str | None, tuple[Label, ...] | None]
 
 
@@ -142,7 +131,7 @@ def _of_stretches(answers: Answers) -> Iterator[_Result]:
     by_panel = merge_boxes(answers.marking(answers.of(PANEL)), method)
     merged = by_expert + [one for one in by_panel if not answers.by_expert[one.box.stretch]]
     rulings = [box for some in answers.rulings.values() for box in some]
-    overruled = ruled_on(merged, rulings)
+    overruled = settled([one.box for one in merged], rulings)
     kept: list[tuple[Box, float | None]] = [(box, None) for box in rulings if box.value != NO]
     for index, one in enumerate(merged):
         is_soft = method == "soft" and index >= len(by_expert)

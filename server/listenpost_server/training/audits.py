@@ -10,8 +10,9 @@ from sqlalchemy.orm import Session
 
 from listenpost_proto.records import AUDIT_STRATA, audit_stratum
 
+from ..agreement.consensus import best_opinions, consensus
 from ..results.tables import ClipRow, Group, RecordingRow, ReportRow, Run
-from ..review.tasks import answered_tasks
+from ..review.tables import Task
 from .material import LabelledClip, answered_clip
 
 
@@ -29,16 +30,17 @@ def held_out_audits(session: Session, target: str) -> Iterator[AuditSample]:
     Withheld clips and uncertain answers count as unanswered, and their stratum's other clips weigh more.
     """
     answers = {
-        (task.recording_id, task.channel, task.start, task.end): answered_clip(task, answer.verdict)
-        for task, answer in answered_tasks(session, Group.side == "test").items()
-        if task.target == target and answer.verdict != "uncertain"
+        (one.recording_id, one.channel, one.start, one.end): one._replace(share=None)
+        for one in best_opinions(consensus(session, Group.side == "test", Task.target == target))
+        if one.verdict != "uncertain"
     }
     pools: dict[str, dict[int, list[LabelledClip]]] = defaultdict(lambda: defaultdict(list))
     audit_clips = select(ClipRow).filter_by(reason="audit", target=target).join(RecordingRow)
     for clip in session.scalars(audit_clips.filter_by(replaced_by=None).join(Group).filter_by(side="test")):
         key = clip.recording_id, clip.channel, clip.frame_start, clip.frame_end
         if key in answers and clip.audit_pool and clip.score is not None:
-            pools[clip.audit_pool][audit_stratum(clip.score)].append(answers[key])
+            heard = session.get_one(ClipRow, answers[key].clip_id)
+            pools[clip.audit_pool][audit_stratum(clip.score)].append(answered_clip(heard, [answers[key]]))
     for pool, strata in pools.items():
         sizes, drawn_from = _population(session, pool, target)
         if all(stratum in strata for stratum in sizes):

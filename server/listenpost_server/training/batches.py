@@ -7,11 +7,11 @@ from listenpost_proto.card import FrontEnd
 from listenpost_proto.errors import ListenpostError
 
 from ..database.base import insert_new
+from ..exchange.material import imported_clips
 from ..fleet.releases import current_release
 from ..results.tables import Group
-from ..review.tasks import answered_tasks
 from ..study import Study
-from .material import LabelledClip, answered_clip, uploaded_clips
+from .material import LabelledClip, answered_clips, uploaded_clips
 from .tables import BatchRow
 
 
@@ -31,10 +31,8 @@ def freeze_batch(study: Study) -> str:
         if release is None:
             raise ListenpostError("Release a detector first: retraining keeps its targets, frame and band.")
         card = release.detector.card
-        answered = answered_tasks(session, Group.side == "train")
-        clips = uploaded_clips(session, "train") + [
-            answered_clip(task, answer.verdict) for task, answer in answered.items()
-        ]
+        clips = uploaded_clips(session, "train") + answered_clips(session, "train", card.target_names)
+        clips += imported_clips(session, "train")
         test_groups = tuple(session.scalars(select(Group.id).filter_by(side="test").order_by(Group.id)))
     found = {label.target for clip in clips for label in clip.labels if label.verdict == "yes"}
     if missing := [target for target in card.target_names if target not in found]:

@@ -1,19 +1,25 @@
 """Stored audio together with the labels that stand on it."""
 
 from collections import defaultdict
+from collections.abc import Sequence
+from typing import TypeVar
 
 from sqlalchemy import select
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, joinedload
 
 from listenpost_models.material import LabelledAudio
-from listenpost_proto.base import Id, Record, Sha256, Verdict
+from listenpost_proto.base import Id, Record, Sha256
 from listenpost_proto.labels import Label, ReviewedSpan
 
+from ..agreement.consensus import Consensus, best_opinions, consensus
 from ..results.recordings import Side
 from ..results.tables import ClipRow, Group, RecordingRow
 from ..review.labels import STANDS
-from ..review.tables import LabelRow, ReviewedSpanRow, Task
+from ..review.tables import LabelRow, ReviewedSpanRow
 from ..storage import Storage
+
+_IDS_PER_QUERY = 500
+_Span = TypeVar("_Span", Label, ReviewedSpan)
 
 
 class LabelledClip(Record):
@@ -51,11 +57,43 @@ def uploaded_clips(session: Session, side: Side) -> list[LabelledClip]:
     ]
 
 
-def answered_clip(task: Task, verdict: Verdict) -> LabelledClip:
-    """Only the frame was asked about, so the context around it stays unreviewed."""
-    start, end = (max(0.0, round(time - task.clip.start, 6)) for time in (task.start, task.end))
-    labels = [] if verdict == "no" else [Label(target=task.target, start=start, end=end, verdict=verdict)]
-    return _labelled(task.clip, labels, [ReviewedSpan(target=task.target, start=start, end=end)])
+def answered_clips(session: Session, side: Side, targets: Sequence[str] = ()) -> list[LabelledClip]:
+    """The clips of tasks, each with the consensus on it.
+
+    "It is another species" is a yes to the one of `targets` that it names, unless that was asked too.
+    """
+    found = best_opinions(consensus(session, Group.side == side))
+    asked = {one[:5] for one in found}
+    by_name = {" ".join(target.split()).casefold(): target for target in targets}
+    for one in list(found):
+        if named := by_name.get((one.other_species or "").casefold()):
+            other = one._replace(target=named, verdict="yes", share=None)
+            found += [other] * (other[:5] not in asked)
+            asked.add(other[:5])
+    by_clip = defaultdict(list)
+    for one in found:
+        by_clip[one.clip_id].append(one)
+    clips = select(ClipRow).where(ClipRow.sha256.is_not(None)).options(joinedload(ClipRow.recording))
+    ids = list(by_clip)
+    return [
+        answered_clip(clip, by_clip[clip.id])
+        for first in range(0, len(ids), _IDS_PER_QUERY)
+        for clip in session.scalars(clips.where(ClipRow.id.in_(ids[first : first + _IDS_PER_QUERY])))
+    ]
+
+
+def answered_clip(clip: ClipRow, answers: Sequence[Consensus]) -> LabelledClip:
+    """Only the task's span was asked about, so the context around it stays unreviewed."""
+    labels = [label for one in answers for label in one.labels if label.verdict != "no" or label.share]
+    reviewed = [ReviewedSpan(target=x.target, start=x.start, end=x.end, channel=x.channel) for x in answers]
+    return _labelled(clip, [_within(clip, x) for x in labels], [_within(clip, x) for x in reviewed])
+
+
+def _within(clip: ClipRow, span: _Span) -> _Span:
+    """A clip holds one channel, unless it is a whole recording."""
+    start, end = (max(0.0, round(time - clip.start, 6)) for time in (span.start, span.end))
+    channel = span.channel if clip.channel is None else 0
+    return span.model_copy(update={"start": start, "end": end, "channel": channel})
 
 
 def _labelled(clip: ClipRow, labels: list[Label], reviewed: list[ReviewedSpan]) -> LabelledClip:
