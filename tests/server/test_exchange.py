@@ -6,6 +6,8 @@ import zipfile
 import pytest
 from sqlalchemy import func, select
 
+from listenpost_models.folders import label_recordings
+from listenpost_models.panel.files import consensus
 from listenpost_proto.label_files import FORMATS
 from listenpost_server.archives.adding import Choices, save_archive
 from listenpost_server.exchange.material import imported_clips
@@ -126,7 +128,7 @@ def test_every_export_can_be_imported_again_and_adds_nothing(study, lead):
         assert counts(study) == stored, name
 
 
-def test_detections_become_blind_tasks_and_their_answers_can_be_exported(study, lead, client_of):
+def test_detections_become_blind_tasks_and_their_answers_can_be_exported(study, lead, client_of, tmp_path):
     form = {"take": [0, 1], "name": ["wren", ""], "least_score": 0.3}
     assert "Made 3 new task(s)" in store(study, lead, send(lead, {f"{DAWN}.csv": BIRDNET}), **form)
     stored = counts(study)
@@ -144,6 +146,10 @@ def test_detections_become_blind_tasks_and_their_answers_can_be_exported(study, 
             tasks.answer(session, task, person, verdict)
     each = [x for x in exported(lead, campaign=task.campaign_id) if x["row_kind"] == "label"]
     assert [(x["annotator"][-1], x["verdict"]) for x in each] == [("0", "yes"), ("1", "no"), ("2", "yes")]
+    (tmp_path / "export.csv").write_bytes(lead.get("/labels/export").content)
+    assert consensus(tmp_path / "export.csv", method="soft").rows[0].share == 0.666667
+    [audio] = label_recordings([tmp_path / "card"], [tmp_path / "export.csv"]).material
+    assert [(x.start, x.end) for x in audio.labels + audio.reviewed] == [(0, 3), (0, 3)]
     agreed, span = exported(lead, campaign=task.campaign_id, labels="consensus")
     assert (agreed["verdict"], agreed["share"], agreed["score"]) == ("yes", "0.666667", "0.9137")
     assert (span["row_kind"], span["start"], span["end"]) == ("reviewed", "0", "3")
@@ -208,3 +214,9 @@ def test_only_leads_import_and_export(client_of):
         ]:
             assert client.post(path).status_code == 403
     assert client_of("lead").get("/labels/export?campaign=none").status_code == 404
+
+
+@only_sqlite
+def test_audio_is_not_reviewed_for_a_target_that_only_a_program_names(study, lead):
+    store(study, lead, send(lead, {TABLE: CALLS, "birdnet.csv": BIRDNET}), take=[0, 1, 2])
+    assert {row["label"] for row in exported(lead)} == {"wren"}

@@ -23,14 +23,15 @@ def read(source: Source, hints: Hints) -> LabelFile | None:
     if table is None:
         return None
     recording = "" if "file" in table.header else cells.named_recording(source, hints)
-    unknown = cells.unknown_columns(table)
+    column = cells.chosen_column(table, hints) or "Common name"
+    unknown = cells.unknown_columns(table, [column])
     read_verdict = details.details_reader({"verdict"})
 
     def entry(row: Row) -> Entry:
         return Entry(
             recording or cells.read_file(row, "file"),
             *cells.read_span(row),
-            target=cells.read_name(row, "Common name"),
+            target=cells.read_name(row, column),
             kind="label" if row["verdict"] else "detection",
             score=details.read_score(row, "Confidence"),
             origin="birdnet",
@@ -40,7 +41,7 @@ def read(source: Source, hints: Hints) -> LabelFile | None:
 
     entries, problems = cells.collect(table.rows(), entry)
     name = "birdnet-r" if "sensitivity" in map(str.lower, unknown) else "birdnet-csv"
-    return LabelFile(source.name, name, entries, problems, table.heading("Common name"), (), recording)
+    return LabelFile(source.name, name, entries, problems, table.heading(column), unknown, recording)
 
 
 def is_placeholder(entry: Entry) -> bool:

@@ -52,8 +52,9 @@ def convert(path: Path, output: Path, to: str | None, hints: Hints, index: Audio
         entries, recordings = _on_recordings(files, index, problems)
     elif len(files) > 1:
         # Among others, a table with no rows would otherwise vanish, and it says that there is no call.
-        empty = (x for x in files if x.recording and not x.entries and not x.format.startswith("birdnet"))
-        entries += [Entry(file.recording, kind="reviewed", origin=file.format) for file in empty]
+        entries += [
+            Entry(file.recording, kind="reviewed", origin=file.format) for file in files if file.says_no_calls
+        ]
     if form.title == "APLOSE" and (
         untimed := {x.file for x in entries if form.holds(x) and not x.start_time}
     ):

@@ -87,6 +87,13 @@ class LabelFile:
     # Where it lies, which may tell recordings of one name apart.
     folder: str = ""
 
+    @property
+    def says_no_calls(self) -> bool:
+        """Someone saved it for a recording, with nothing in it."""
+        return bool(self.recording) and not (
+            self.entries or self.problems or self.format.startswith("birdnet")
+        )
+
 
 class Facts(NamedTuple):
     """What some formats need to know of a recording."""

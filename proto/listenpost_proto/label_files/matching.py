@@ -103,7 +103,7 @@ def place(files: Iterable[LabelFile], index: AudioIndex, raw: bool = False) -> P
                 path for paths in found.values() for path in paths if _TRIGGERED.search(path.name)
             )
         entries += [x if keys[x.file] == x.file else x._replace(file=keys[x.file]) for x in file.entries]
-        if file.recording and not file.entries and not file.format.startswith("birdnet"):
+        if file.says_no_calls:
             entries.append(Entry(keys[file.recording], kind="reviewed", origin=file.format))
 
     for entry in with_segments(entries) if raw else interpret(entries):

@@ -1,6 +1,6 @@
 """Our label file: `file,start,end,low_hz,high_hz,label`, and then whichever details are known."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from ..tables import Row, Source, find_table, read_table
@@ -18,12 +18,17 @@ _FIRST = {
 _COLUMNS = {**_FIRST, "channel": (), **details.TABLE_COLUMNS}
 
 
-def read(source: Source, hints: Hints) -> LabelFile | None:
-    table = find_table(
-        source, _COLUMNS, ("start", "end") if hints.label_column else ("start", "end", "label")
-    )
+def read_by_hint(source: Source, hints: Hints) -> LabelFile | None:
+    """Other programs' files have a start and an end too, so this is tried after them."""
+    return read(source, hints, ("start", "end")) if hints.label_column else None
+
+
+def read(
+    source: Source, hints: Hints, required: Sequence[str] = ("start", "end", "label")
+) -> LabelFile | None:
+    table = find_table(source, _COLUMNS, required)
     # An unknown column may be the one that names the recordings.
-    if table is None or ("file" not in table.header and cells.unknown_columns(table)):
+    if table is None or ("file" not in table.header and cells.unknown_columns(table, [hints.label_column])):
         return None
     recording = "" if "file" in table.header else cells.named_recording(source, hints)
     column = cells.chosen_column(table, hints) or "label"

@@ -34,10 +34,9 @@ def read(source: Source, hints: Hints) -> LabelFile | None:
     from_birdnet = {"confidence", "commonname"} <= set(names) and {"speciescode", "scientificname"} & set(
         names
     )
-    if from_birdnet:
-        column = names["commonname"]
-    else:
-        column = cells.chosen_column(table, hints) or _guess_label_column(table, names)
+    column = cells.chosen_column(table, hints) or (
+        names["commonname"] if from_birdnet else _guess_label_column(table, names)
+    )
     unknown = cells.unknown_columns(table, [column, *([names["confidence"]] if from_birdnet else [])])
     recording = "" if {_FILE, _PATH} & set(table.header) else cells.named_recording(source, hints)
     folder = source.name[: source.name.rfind("/") + 1]

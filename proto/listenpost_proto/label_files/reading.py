@@ -28,7 +28,15 @@ TITLES = {
 }
 NO_HINTS = Hints()
 # Audacity has no header, and so comes last.
-_READERS = (raven.read, kaleidoscope.read, ours.read, aplose.read, birdnet.read, audacity.read)
+_READERS = (
+    raven.read,
+    kaleidoscope.read,
+    ours.read,
+    aplose.read,
+    birdnet.read,
+    ours.read_by_hint,
+    audacity.read,
+)
 _PROBLEMS_SHOWN = 5
 
 

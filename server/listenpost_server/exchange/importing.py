@@ -64,6 +64,11 @@ def import_labels(work: Work, key: str, choices: dict[str, Any] | None = None) -
 def _import_labels(
     work: Work, key: str, found: Understood, chosen: Choices, failed: Counter[str]
 ) -> Iterator[str]:
+    # People did not look for a target that only a program names.
+    named = {x.target for entries in found.rows.values() for x in entries if x.kind != "detection"}
+    chosen = chosen.model_copy(
+        update={"targets": {x: name for x, name in chosen.targets.items() if x in named}}
+    )
     rows = {
         recording: kept
         for recording, entries in found.rows.items()

@@ -72,7 +72,7 @@ def _summarise(found: Understood, logins: set[str]) -> Preview:
     targets = Counter(entry.target for entry in entries if entry.target)
     annotators = Counter(entry.annotator for entry in labels if entry.annotator)
     reviewed = {key: reviewed_audio(rows) for key, rows in found.rows.items()}
-    columns = (name for x in found.files if x.format in ("raven", "csv") for name in x.other_columns)
+    columns = (name for x in found.files for name in x.other_columns)
     return Preview(
         files=_listing([[x.name, x.format, len(x.entries), x.label_column] for x in found.files]),
         problems=_listing([[problem] for file in found.files for problem in file.problems]),

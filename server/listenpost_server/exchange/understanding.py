@@ -61,6 +61,7 @@ def understand(study: Study, key: str, reading: Reading) -> Understood:
     }
     for name, candidates in placement.ambiguous.items():
         unmatched[name] = f"It could be any of {some([names[known[path].id] for path in candidates], 4)}."
+    doubted = {path for candidates in placement.ambiguous.values() for path in candidates}
     rows: dict[str, list[Entry]] = defaultdict(list)
     outside: Counter[str] = Counter()
     for path, entries in placement.found.items():
@@ -68,6 +69,8 @@ def understand(study: Study, key: str, reading: Reading) -> Understood:
         if path in placement.unexpanded:
             unmatched[path.name] = UNEXPANDED
             continue
+        if path in doubted:
+            entries = _unreviewed(entries)
         inside = [_cut(entry, recording) for entry in entries if _lies_in(entry, recording)]
         outside[recording.id] = len(entries) - len(inside)
         rows[recording.id] += inside
@@ -93,10 +96,12 @@ def _as_told(file: LabelFile, reading: Reading) -> LabelFile:
     entries = [x._replace(kind="detection") if x.kind == "label" and is_guess(x) else x for x in file.entries]
     if reading.all_are_detections:
         return replace(file, entries=[x for x in entries if x.kind == "detection"], recording="")
-    # A row that could not be read may be a call, so what is left does not speak for the audio.
-    if file.problems:
-        entries = [x._replace(exhaustive=False) for x in entries if x.kind != "reviewed"]
-    return replace(file, entries=entries)
+    return replace(file, entries=_unreviewed(entries) if file.problems else entries)
+
+
+def _unreviewed(entries: list[Entry]) -> list[Entry]:
+    """A row that could not be read or placed may be a call, so those left do not speak for the audio."""
+    return [entry._replace(exhaustive=False) for entry in entries if entry.kind != "reviewed"]
 
 
 def _lies_in(entry: Entry, recording: Known) -> bool:

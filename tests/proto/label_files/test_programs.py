@@ -136,3 +136,14 @@ def test_only_finished_segments_are_reviewed_and_their_names_are_read_on_the_res
 def test_a_time_with_no_zone_is_not_guessed():
     file = read(APLOSE, aplose_row(1, 1, 2, "click", "BOX").replace("+02:00", ""))
     assert (file.entries, "not a time with its zone" in file.problems[0]) == ([], True)
+
+
+def test_choosing_the_scientific_name_leaves_birdnet_s_rows_detections():
+    lines = "Start (s),End (s),Scientific name,Common name,Confidence,File", "0,3,T t,Wren,0.8,a.wav"
+    assert [(x.target, x.kind) for x in read(*lines, label_column="scientific name").entries] == [
+        ("T t", "detection")
+    ]
+
+
+def test_a_table_of_only_bad_rows_does_not_say_that_there_are_no_calls():
+    assert (read(RAVEN).says_no_calls, read(RAVEN, "1|S|1|x|2|3|4").says_no_calls) == (True, False)
