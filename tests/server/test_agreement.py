@@ -73,10 +73,12 @@ def test_a_lead_settles_disputes_and_excludes_an_annotator_reversibly(study, cli
     assert f"Krippendorff's alpha {files.agreement(export)['alpha']:.2f}" in text_of(lead.get(page))
 
 
-def test_the_expert_decides_and_a_second_pass_only_checks(study, client_of):
+def test_the_expert_decides_and_a_second_pass_only_checks(study, client_of, tmp_path):
     lead, panel = client_of("lead"), Panel(study, 4, expert="E", second_pass_share=1)
     panel.say({"A": "yynn", "B": "ynnn", "E": "..yn"})
     assert verdicts(study) == [("yes", "panel"), ("yes", "panel"), ("yes", "expert"), ("no", "expert")]
+    merged = files.consensus(panel.export(tmp_path)).rows
+    assert [x.verdict for x in merged if x.kind == "label"] == ["yes", "yes", "yes", "no"]
     assert {one["task"]["id"] for one in disputes(lead, panel)} == set(panel.tasks[1:3])
     page = text_of(lead.get(f"/campaigns/{panel.id}/agreement"))
     assert "Second pass 75% of 4 blind answers" in page

@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array, hstack
 
-from .ratings import Floats, Ints
+from .ratings import Floats
 
 REPLICATES = 10_000
 FEWEST_BLOCKS = 10
-_MOST_DRAWN = 1000
+_MOST_DRAWN = 300
+_MOST_DENSE = 5_000_000
 _AT_A_TIME = 500
 
 
@@ -107,26 +108,26 @@ def _replicate(
 ) -> tuple[Floats, int]:
     taking_part = np.flatnonzero(abs(statistic.terms).sum(axis=1))
     names = taking_part if blocks is None else np.asarray(blocks)[taking_part]
-    table = _added_up(statistic.terms[taking_part], np.unique(names, return_inverse=True)[1])
+    distinct, block = np.unique(names, return_inverse=True)
+    adding = csr_array((np.ones(len(block)), (block, taking_part)), (len(distinct), statistic.terms.shape[0]))
+    table = adding @ statistic.terms
     figures = [statistic.of_sums(sums) for sums in _resampled_sums(table, replicates, random)]
     return np.concatenate([np.empty(0), *figures]), table.shape[0]
 
 
 def _resampled_sums(table: csr_array, replicates: int, random: np.random.Generator) -> Iterator[Floats]:
-    """Beyond a thousand blocks, they are dealt at random into a thousand heaps, and heaps are drawn.
+    """Beyond a few hundred blocks, they are dealt at random into that many heaps, and heaps are drawn.
 
     Heaps of independent blocks are independent too, so the spread is the same at a bounded cost.
     Dealing afresh for every few hundred replicates averages out the luck of one deal.
     """
-    blocks = table.shape[0]
+    blocks, width = table.shape
     count = min(blocks, _MOST_DRAWN)
+    rows = table.toarray() if blocks * width <= _MOST_DENSE else table
     for done in range(0, replicates, _AT_A_TIME):
         size = min(_AT_A_TIME, replicates - done)
-        heaps = table if blocks == count else _added_up(table, random.permutation(blocks) % count)
+        dealt = np.ones(blocks), random.permutation(blocks), np.arange(count + 1) * blocks // count
+        heaps = csr_array(dealt, (count, blocks)) @ rows
         drawn = random.integers(count, size=(size, count)) + count * np.arange(size)[:, None]
         times = np.bincount(drawn.ravel(), minlength=size * count).reshape(size, count)
-        yield times.astype(float) @ heaps.toarray()
-
-
-def _added_up(rows: csr_array, group: Ints) -> csr_array:
-    return csr_array((np.ones(len(group)), (group, np.arange(len(group))))) @ rows
+        yield times.astype(float) @ heaps

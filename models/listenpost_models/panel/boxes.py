@@ -50,11 +50,9 @@ def group_boxes(boxes: Sequence[Box]) -> list[list[Box]]:
     boxes = sorted(boxes, key=lambda box: (box[:5], box.low_hz or 0, box.high_hz or 0))
     first, second, iou = _same_sound(boxes)
     order = np.lexsort((second, first, -iou.round(9)))
-    links = [
-        (one, other)
-        for one, other in zip(first[order].tolist(), second[order].tolist(), strict=True)
-        if boxes[one].annotator != boxes[other].annotator
-    ]
+    author = np.array([box.annotator for box in boxes], np.intp)
+    order = order[author[first[order]] != author[second[order]]]
+    links = list(zip(first[order].tolist(), second[order].tolist(), strict=True))
     allowed = set(links)
     group_of = [[index] for index in range(len(boxes))]
     for one, other in links:
@@ -103,7 +101,7 @@ def marked_units(boxes: Floats, units: Floats, *, as_published: bool = False) ->
 
 def places(boxes: Sequence[Box]) -> Floats:
     """Rows of stretch, start and end."""
-    return np.array([box[:3] for box in boxes], float).reshape(-1, 3)
+    return np.fromiter((number for box in boxes for number in box[:3]), float).reshape(-1, 3)
 
 
 def ranges(starts: Ints, stops: Ints) -> tuple[Ints, Ints]:

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from statistics import median
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
 from .boxes import Box, count_matches, group_boxes, marked_units, mean_box, places, ranges
@@ -48,19 +50,13 @@ class Merged(NamedTuple):
     share: float
 
 
-def marking(
-    stretches: Sequence[tuple[float, float]],
-    finished: set[tuple[int, int]],
-    boxes: Sequence[Box],
-    people: int,
-) -> Marking:
-    """`finished` holds (stretch, annotator). Boxes in a stretch that their author did not finish drop out."""
-    stretch, annotator = np.array(list(finished), np.intp).reshape(-1, 2).T
-    return Marking(
-        np.array(stretches, float).reshape(-1, 2),
-        csr_array((np.ones(len(stretch)), (annotator, stretch)), (people, len(stretches))),
-        [box for box in boxes if (box.stretch, box.annotator) in finished],
-    )
+def marking(stretches: ArrayLike, finished: ArrayLike, boxes: Sequence[Box], people: int) -> Marking:
+    """`finished` has distinct rows of stretch and annotator. A box counts only if its author's is there."""
+    spans = np.asarray(stretches, float).reshape(-1, 2)
+    stretch, annotator = np.asarray(finished, np.intp).reshape(-1, 2).T
+    counts = np.isin([box.stretch * people + box.annotator for box in boxes], stretch * people + annotator)
+    who = csr_array((np.ones(len(stretch)), (annotator, stretch)), (people, len(spans)))
+    return Marking(spans, who, list(compress(boxes, counts.tolist())))
 
 
 def suitable_unit(marked: Marking) -> float:
@@ -117,9 +113,9 @@ def group_ratings(marked: Marking) -> tuple[list[list[Box]], Ratings]:
     groups = group_boxes(marked.boxes)
     stretches = [*(group[0].stretch for group in groups), *range(len(marked.stretches))]
     ratings = marked.votes_on(np.array(stretches, np.intp))
-    said = {(unit, box.annotator): box.value for unit, group in enumerate(groups) for box in group}
-    seats = zip(ratings.unit.tolist(), ratings.annotator.tolist(), strict=True)
-    ratings.value[:] = [said.get(seat, NO) for seat in seats]
+    said = [(unit, box.annotator, box.value) for unit, group in enumerate(groups) for box in group]
+    unit, annotator, value = np.array(said, np.intp).reshape(-1, 3).T
+    ratings.value[ratings.find(unit, annotator)] = value
     return groups, ratings
 
 

@@ -56,6 +56,12 @@ class Ratings:
     def on(self, units: Bools) -> "Ratings":
         return self.where(units[self.unit])
 
+    def find(self, unit: Ints, annotator: Ints) -> Ints:
+        """The places of ratings that exist."""
+        seats = self.unit * self.annotators + self.annotator
+        order = seats.argsort(kind="stable")
+        return order[seats[order].searchsorted(unit * self.annotators + annotator)]
+
     def by(self, annotator: int) -> Ints:
         """The annotator's value for each unit, or MISSING."""
         values = np.full(self.units, MISSING, np.intp)
@@ -81,5 +87,6 @@ def from_verdicts(answers: Sequence[tuple[Hashable, Hashable, str]]) -> Ratings:
 
 def numbered(names: Iterable[Name]) -> tuple[Ints, list[Name]]:
     """A number for each name, and the distinct names in the order of those numbers."""
-    numbers: dict[Name, int] = {}
-    return np.fromiter((numbers.setdefault(name, len(numbers)) for name in names), np.intp), list(numbers)
+    listed = list(names)
+    numbers = {name: number for number, name in enumerate(dict.fromkeys(listed))}
+    return np.fromiter(map(numbers.__getitem__, listed), np.intp, len(listed)), list(numbers)

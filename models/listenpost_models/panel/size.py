@@ -76,12 +76,14 @@ def panel_curve(ratings: Ratings, reference: Ints, positive: int = YES) -> list[
     if not known.any():
         return []
     largest = min(LARGEST_PANEL, int(np.median(ratings.votes[known])))
-    cases = np.column_stack([ratings.votes, ratings.votes_for(positive), reference == positive])
-    cases, times = np.unique(cases[known & (ratings.votes >= largest)], axis=0, return_counts=True)
-    true = cases[:, 2] == 1
+    shape = (ratings.votes.max() + 1, ratings.votes.max() + 1, 2)
+    cases = np.ravel_multi_index((ratings.votes, ratings.votes_for(positive), reference == positive), shape)
+    cases, times = np.unique(cases[known & (ratings.votes >= largest)], return_counts=True)
+    votes, yeses, truths = np.unravel_index(cases, shape)
+    counts, true = list(zip(votes.tolist(), yeses.tolist(), strict=True)), truths == 1
     curve = []
     for size in range(1, largest + 1):
-        marked = times * np.array([_chance_of_majority(votes, yes, size) for votes, yes, _ in cases.tolist()])
+        marked = times * np.array([_chance_of_majority(*case, size) for case in counts])
         tp, fp, fn = marked[true].sum(), marked[~true].sum(), (times - marked)[true].sum()
         f1 = float(2 * tp / (2 * tp + fp + fn)) if true.any() else None
         curve.append(PanelScore(size, float(1 - (fp + fn) / times.sum()), f1))

@@ -1,13 +1,13 @@
-"""Reading the answers that stand, as arrays, so that a hundred thousand take no time to speak of."""
+"""Reading the answers that stand, as arrays."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from sqlalchemy import ColumnElement, Row, Select, select
+from sqlalchemy import ColumnElement, Select, case, literal, null, select, union_all
 from sqlalchemy.orm import Session
 
 from listenpost_models.panel.boxes import Box
@@ -16,15 +16,30 @@ from listenpost_models.panel.ratings import NO, VERDICTS, Bools, Ints, Ratings, 
 
 from ..results.tables import Group, RecordingRow
 from ..review.labels import STANDS
-from ..review.tables import EVERY_TARGET, Campaign, LabelRow, ReviewedSpanRow, Task
+from ..review.tables import Campaign, LabelRow, ReviewedSpanRow, Task
 from .tables import excluded_people
 
 # In what capacity an answer was given.
 PANEL, SECOND_PASS, EXPERT, EXCLUDED = range(4)
 
-_TASK = Task.id, Task.clip_id, Task.recording_id, Task.channel, Task.start, Task.end
-_VALUES = {verdict: value for value, verdict in enumerate(VERDICTS)}
-Rows = Sequence[Sequence[Any]]
+_VALUE = case({verdict: value for value, verdict in enumerate(VERDICTS)}, value=LabelRow.verdict)
+_PLACE = LabelRow.start, LabelRow.end, LabelRow.low_hz, LabelRow.high_hz
+_ROWS_AT_A_TIME = 500
+_Table = type[LabelRow | ReviewedSpanRow]
+Columns = list[list[Any]]
+
+
+class Asked(NamedTuple):
+    """The columns of a task that matter here."""
+
+    id: str
+    clip_id: str
+    recording_id: str
+    channel: int
+    start: float
+    end: float
+    is_open: bool
+    is_fixed_panel: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +48,7 @@ class Answers:
 
     campaign: Campaign
     target: str
-    tasks: Sequence[Row[*tuple[Any, ...]]]
+    tasks: Sequence[Asked]
     # Their ids, in the order of their first answers.
     people: Sequence[int]
     # Where people draw boxes, these are all no, and only say who finished which stretch.
@@ -56,9 +71,7 @@ class Answers:
 
     def capacity_of(self, task: Ints, annotator: Ints) -> Ints:
         """For answers that were given."""
-        seats = self.given.unit * len(self.people) + self.given.annotator
-        order = seats.argsort()
-        return self.capacity[order[seats[order].searchsorted(task * len(self.people) + annotator)]]
+        return self.capacity[self.given.find(task, annotator)]
 
     @cached_property
     def by_expert(self) -> Bools:
@@ -70,7 +83,7 @@ class Answers:
         return np.asarray(self.capacity == np.where(self.by_expert[self.given.unit], EXPERT, PANEL))
 
     def marking(self, who: Ratings) -> Marking:
-        finished = set(zip(who.unit.tolist(), who.annotator.tolist(), strict=True))
+        finished = np.column_stack([who.unit, who.annotator])
         return marking([(task.start, task.end) for task in self.tasks], finished, self.boxes, who.annotators)
 
 
@@ -79,7 +92,7 @@ def read_answers(
 ) -> list[Answers]:
     """Conditions may name the task, its recording or its group."""
 
-    def chosen(table: type[LabelRow | ReviewedSpanRow], *columns: Any) -> Select[*tuple[Any, ...]]:
+    def chosen(table: _Table, *columns: Any) -> Select[*tuple[Any, ...]]:
         query = select(*columns).select_from(table).where(table.task_id.is_not(None))
         if conditions:
             query = query.join(Task, Task.id == table.task_id).where(*conditions)
@@ -87,65 +100,92 @@ def read_answers(
         query = query.where(table.campaign_id == campaign_id) if campaign_id else query
         return query.where(table.target == target) if target else query
 
-    def rows(table: type[LabelRow | ReviewedSpanRow], *more: Any, where: Any) -> dict[Any, list[Any]]:
-        columns = table.task_id, table.author_id, table.purpose, table.origin, *more
-        query = chosen(table, table.campaign_id, table.target, *columns).where(*where).order_by(table.id)
-        found = defaultdict(list)
-        for row in session.connection().execute(query).all():
-            found[row[:2]].append(row[2:])
-        return found
+    def read(table: _Table, columns: Sequence[Any], *where: ColumnElement[bool]) -> dict[Any, Columns]:
+        """By campaign and target."""
+        keys = () if campaign_id and target else (table.campaign_id, table.target)
+        query = chosen(table, *keys, table.task_id, table.author_id, *columns).where(*where)
+        found = _columns(session, query.order_by(table.id))
+        return _split(found) if keys else {(campaign_id, target): found} if found[0] else {}
+
+    def manner(table: _Table) -> tuple[Any, ...]:
+        return table.purpose != "panel", table.origin == "simulated"
 
     campaigns = {one.id: one for one in session.scalars(select(Campaign)) if campaign_id in ("", one.id)}
     boxing = [one.id for one in campaigns.values() if one.way == "boxes"]
-    has_span = LabelRow.campaign_id.in_(boxing) | (LabelRow.purpose == "ruling")
-    seats = rows(LabelRow, LabelRow.verdict, LabelRow.other_species, where=[STANDS, ~has_span])
-    tasks = select(*_TASK, Task.is_open, Task.is_fixed_panel)
-    answered = [tasks.where(Task.id.in_(chosen(LabelRow, LabelRow.task_id).correlate(None)))]
+    is_ruling = LabelRow.purpose == "ruling"
+    has_place = LabelRow.campaign_id.in_(boxing) | is_ruling
+    # A stretch may be finished without a label.
+    tables: list[_Table] = [LabelRow, ReviewedSpanRow] if boxing else [LabelRow]
+    answered = Task.id.in_(union_all(*(chosen(table, table.task_id).correlate(None) for table in tables)))
+    seats = {}
+    if len(boxing) < len(campaigns):
+        seats |= read(LabelRow, [*manner(LabelRow), _VALUE, LabelRow.other_species], STANDS, ~has_place)
     if boxing:
-        is_boxing = ReviewedSpanRow.campaign_id.in_(boxing)
-        finished = rows(ReviewedSpanRow, where=[is_boxing, ReviewedSpanRow.purpose != "ruling"])
-        seats |= {key: [(*row, "no", None) for row in found] for key, found in finished.items()}
-        stretches = chosen(ReviewedSpanRow, ReviewedSpanRow.task_id).where(is_boxing).correlate(None)
-        answered.append(tasks.where(Task.id.in_(stretches), Task.target == EVERY_TARGET))
-    place = LabelRow.verdict, LabelRow.start, LabelRow.end, LabelRow.low_hz, LabelRow.high_hz
-    spans = rows(LabelRow, *place, where=[STANDS, has_span])
-    by_id = {task.id: task for query in answered for task in session.connection().execute(query).all()}
+        nothing = literal(NO), null()
+        seats |= read(
+            ReviewedSpanRow, [*manner(ReviewedSpanRow), *nothing], ReviewedSpanRow.campaign_id.in_(boxing)
+        )
+    placed = read(LabelRow, [is_ruling, _VALUE, *_PLACE], STANDS, has_place)
+    columns = _columns(session, select(*(getattr(Task, name) for name in Asked._fields)).where(answered))
+    tasks = dict(zip(columns[0], map(Asked, *columns), strict=True))
     return [
-        _answers(session, campaigns[key[0]], key[1], by_id, seats.get(key, []), spans.get(key, []))
-        for key in sorted(seats.keys() | spans.keys())
+        _answers(session, campaigns[key[0]], key[1], tasks, seats.get(key, [[]] * 6), placed.get(key, [[]]))
+        for key in sorted(seats.keys() | placed.keys())
         if key[0] in campaigns
     ]
 
 
-def _answers(
-    session: Session, campaign: Campaign, target: str, tasks: dict[str, Any], seats: Rows, spans: Rows
-) -> Answers:
-    task_ids, authors, purposes, origins, verdicts, species = zip(*seats, strict=True) if seats else [()] * 6
-    unit, ids = numbered([*task_ids, *(row[0] for row in spans)])
-    annotator, people = numbered(authors)
-    value = np.array([_VALUES[verdict] for verdict in verdicts], np.intp)
-    given = Ratings(unit[: len(seats)], annotator, value, len(ids), len(people), len(VERDICTS))
+def _columns(session: Session, query: Select[*tuple[Any, ...]]) -> Columns:
+    """Rows are let go at once, as a heap of them keeps the garbage collector busy."""
+    columns: Columns = [[] for _ in query.selected_columns]
+    for rows in session.connection().execute(query).partitions(_ROWS_AT_A_TIME):
+        for column, cells in zip(columns, zip(*rows, strict=True), strict=True):
+            column += cells
+    return columns
 
+
+def _split(columns: Columns) -> dict[Any, Columns]:
+    """By the first two columns."""
+    places = defaultdict(list)
+    for place, key in enumerate(zip(*columns[:2], strict=True)):
+        places[key].append(place)
+    return {
+        key: [[column[place] for place in some] for column in columns[2:]] for key, some in places.items()
+    }
+
+
+def _answers(
+    session: Session,
+    campaign: Campaign,
+    target: str,
+    tasks: dict[str, Asked],
+    seats: Columns,
+    placed: Columns,
+) -> Answers:
+    task_ids, authors, is_late, is_simulated, values, species = seats
+    units, ids = numbered(task_ids + placed[0])
+    unit, stretches = np.split(units, [len(task_ids)])
+    annotator, people = numbered(authors)
     author = np.array(authors, np.intp)
     is_left_out = np.isin(author, list(excluded_people(session, campaign.id)))
-    is_late = np.array([purpose != "panel" for purpose in purposes], bool)
-    cases = [is_left_out, author == campaign.reference_id, is_late]
+    cases = [is_left_out, author == campaign.reference_id, np.array(is_late, bool)]
     number = {person: place for place, person in enumerate(people)}
     boxes, rulings = [], defaultdict(list)
-    for stretch, row in zip(unit[len(seats) :].tolist(), spans, strict=True):
-        _, person, purpose, _, verdict, start, end, low_hz, high_hz = row
-        if purpose == "ruling":
-            rulings[stretch].append(Box(stretch, start, end, person, _VALUES[verdict], low_hz, high_hz))
-        elif _VALUES[verdict] != NO and person in number:
-            boxes.append(Box(stretch, start, end, number[person], _VALUES[verdict], low_hz, high_hz))
+    for stretch, person, is_ruling, value, start, end, *band in zip(
+        stretches.tolist(), *placed[1:], strict=True
+    ):
+        if is_ruling:
+            rulings[stretch].append(Box(stretch, start, end, person, value, *band))
+        elif value != NO and person in number:
+            boxes.append(Box(stretch, start, end, number[person], value, *band))
     return Answers(
         campaign,
         target,
         [tasks[key] for key in ids],
         people,
-        given,
+        Ratings(unit, annotator, np.array(values, np.intp), len(ids), len(people), len(VERDICTS)),
         np.select(cases, [EXCLUDED, EXPERT, SECOND_PASS], PANEL),
-        np.array([origin == "simulated" for origin in origins], bool),
+        np.array(is_simulated, bool),
         {(int(unit[place]), int(annotator[place])): name for place, name in enumerate(species) if name},
         boxes,
         dict(rulings),

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 from pydantic import ConfigDict
@@ -32,9 +33,9 @@ class Disputes:
     settled: dict[int, Box]
     ratings: Ratings
     capacity: Ints
-    # For each unit, its place in the answers' tasks; and its mean box, if it is a group.
+    # For each unit, its place in the answers' tasks; and its boxes, if it is a group.
     task: Ints
-    boxes: Sequence[Box]
+    groups: Sequence[Sequence[Box]]
 
 
 class Place(Record):
@@ -62,13 +63,15 @@ def find_disputes(answers: Answers) -> Disputes:
     A task that still awaits answers is none yet, which also keeps a lead who annotates blind to it.
     """
     heard = answers.of(PANEL, SECOND_PASS, EXPERT)
-    ratings, task, boxes = heard, np.arange(heard.units), []
+    ratings, task = heard, np.arange(heard.units)
+    groups: list[list[Box]] = []
     rulings = {unit: some[-1] for unit, some in answers.rulings.items()}
     if answers.is_boxes:
         groups, ratings = group_ratings(answers.marking(heard))
-        boxes = [mean_box(group) for group in groups]
-        task = np.array([*(box.stretch for box in boxes), *range(heard.units)], np.intp)
-        rulings = settled(boxes, [box for some in answers.rulings.values() for box in some])
+        task = np.array([*(group[0].stretch for group in groups), *range(heard.units)], np.intp)
+        near = [unit for unit, group in enumerate(groups) if group[0].stretch in answers.rulings]
+        found = settled([mean_box(groups[unit]) for unit in near], list(chain(*answers.rulings.values())))
+        rulings = {near[place]: box for place, box in found.items()}
     capacity = answers.capacity_of(task[ratings.unit], ratings.annotator)
     panel = ratings.where(capacity == PANEL)
     result = majority(panel, NO if answers.is_boxes else UNCERTAIN)[ratings.unit]
@@ -80,7 +83,7 @@ def find_disputes(answers: Answers) -> Disputes:
     is_due[list(rulings)] = False
     waiting = np.flatnonzero((is_split | is_challenged) & is_due)
     lead = ratings.counts.toarray().max(axis=1)[waiting] / ratings.votes[waiting]
-    return Disputes(waiting[np.argsort(lead, kind="stable")], rulings, ratings, capacity, task, boxes)
+    return Disputes(waiting[np.argsort(lead, kind="stable")], rulings, ratings, capacity, task, groups)
 
 
 def settle(session: Session, task: Task, lead: Person, said: Settlement) -> None:

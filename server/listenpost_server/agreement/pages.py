@@ -10,6 +10,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from listenpost_models.panel.alpha import reliability
+from listenpost_models.panel.boxes import mean_box
 from listenpost_models.panel.ratings import VERDICTS
 from listenpost_proto.base import Name, Text
 
@@ -149,7 +150,7 @@ def _described(
         ruling, box = found.settled.get(unit), None
         if answers.is_boxes:
             # Settling again names the same box, so that the new label supersedes the old.
-            place = ruling or found.boxes[unit]
+            place = ruling or mean_box(found.groups[unit])
             box = {name: round(getattr(place, name), 6) for name in ("start", "end", "low_hz", "high_hz")}
         yield {
             "data": {"task": describe(task), "target": answers.target, "box": box, "origin": task.clip.start},

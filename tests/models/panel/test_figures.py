@@ -207,7 +207,7 @@ def test_only_those_who_finished_a_stretch_vote_on_its_boxes(method):
         Box(0, 7, 8, 2),
     ]
     boxes += [Box(0, 4, 5, 0, UNCERTAIN), Box(0, 4, 5, 1, UNCERTAIN), Box(1, 1, 2, 3)]
-    marked = marking([(0, 60), (0, 60)], {(0, 0), (0, 1), (0, 2), (1, 3)}, boxes, 4)
+    marked = marking([(0, 60), (0, 60)], [(0, 0), (0, 1), (0, 2), (1, 3)], boxes, 4)
     merged = merge_boxes(marked, method)
     assert merged[0] == (Box(0, 1.1, 2.2, 0, YES, 150, 400), 2 / 3)
     assert [box.value for box, _ in merged[:2] + merged[3:]] == [YES, UNCERTAIN, YES]

@@ -111,7 +111,7 @@ def marking_of(apocado, target, seed=0):
     starts, marks = apocado
     boxes = [box for is_box, box in marks[target] if is_box]
     random.Random(seed).shuffle(boxes)
-    return marking([(0, 10)] * len(starts), set(product(range(len(starts)), (0, 1))), boxes, 2)
+    return marking([(0, 10)] * len(starts), list(product(range(len(starts)), (0, 1))), boxes, 2)
 
 
 def test_apocado_sections(apocado, expected):

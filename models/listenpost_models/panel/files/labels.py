@@ -173,7 +173,7 @@ def _boxes(
     vague = {(_span(x), x.annotator) for x in weak}
     drawn = [x for x in labels if x.high_hz is not None or (_span(x), x.annotator) not in vague]
     drawn = [x for x in drawn if x.verdict != "no"]
-    marked = marking(stretches, finished, list(placed(drawn)), max(number.values()) + 1)
+    marked = marking(stretches, list(finished), list(placed(drawn)), max(number.values()) + 1)
     present = [box for box in placed(weak) if (box.stretch, box.annotator) in finished]
     return Sheet(target, places, None, marked, present, len(drawn) - len(marked.boxes))
 

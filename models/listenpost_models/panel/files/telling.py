@@ -39,8 +39,10 @@ def _lines(report: Report) -> Iterator[str]:
     for name, title in (titles | {"fleiss_kappa": "Fleiss's kappa"}).items():
         remark = report["undefined"].get(name) or after.get(name, "")
         yield f"{title:22}{_shown(report[name]):>6}  {remark}".rstrip()
-    if report["interval_warning"]:
-        yield report["interval_warning"]
+    if report["alpha"] is not None and (
+        doubt := report["undefined"].get("alpha_low") or report["interval_warning"]
+    ):
+        yield doubt
     people = [one for one in report["annotators"] if "f1" in one]
     if people and report["units"]:
         yield from ("", f"Against {report['expert'] or 'the majority of the others'}:")
