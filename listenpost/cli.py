@@ -9,7 +9,17 @@ from .commands.terminal import say
 
 EXIT_MISUSE = 2
 # What `serve`, `demo` and `train` import first.
-_SERVER_EXTRA = {"argon2", "onnx", "pydantic_settings", "sklearn", "sqlalchemy", "torch", "uvicorn"}
+_SERVER_EXTRA = {
+    "argon2",
+    "jinja2",
+    "onnx",
+    "scipy",
+    "pydantic_settings",
+    "sklearn",
+    "sqlalchemy",
+    "torch",
+    "uvicorn",
+}
 
 app = typer.Typer(
     help="Find rare animal calls in continuous recordings.",

@@ -75,7 +75,7 @@ def export(
         raise ListenpostError(f"{settings.data} holds no study. Name its folder with --data.")
     study = Study.prepared(settings)
     try:
-        _write(files.export(study, kind.value, asked), output)  # type: ignore[arg-type]
+        _write(files.export(study, kind.value, asked), output)
     except BrokenPipeError:
         raise
     except OSError as error:

@@ -77,6 +77,10 @@ def clip_of(of, start, reason="requested"):
 def judge(study, person, of, start, verdict):
     """Send the detection's clip, and answer its task."""
     send(study, clip_of(of, start))
+    answer(study, person, of, start, verdict)
+
+
+def answer(study, person, of, start, verdict):
     (task,) = rows(study, Task, Task.recording_id == of.recording.id, Task.start == start)
     with study.write() as session:
         tasks.answer(session, session.get(Task, task.id), session.get(Person, person.id), verdict)
@@ -143,6 +147,17 @@ def test_what_an_answer_says_of_a_detection_from_10_to_12(span, verdict, boxes, 
     assert opinion_of_people([said], (10, 12), {said[:4]} if is_peak else set()) == (
         expected and ("people", expected)
     )
+
+
+def test_a_detection_across_midnight_counts_once_and_is_judged_by_its_clip_after_the_join(study, admin):
+    evening, night = heard("2024-05-01T23:50Z", {599: 0.9}), heard("2024-05-02T00:00Z", {0: 0.99})
+    send(study, evening, night)
+    assert cells(table(admin, "effort"), "detections") == [("1",), ("1",)]
+    send(study, evening.model_copy(update={"continued": {"beep": night.detection_id("beep", 0)}}))
+    send(study, clip_of(night, 0.5).model_copy(update={"detection": night.detection_id("beep", 0)}))
+    assert cells(table(admin, "effort"), "detections") == [("1",), ("0",)]
+    answer(study, admin.person, night, 0.5, "yes")
+    assert cells(table(admin, "detections"), "end", "score", "judge") == [("601.5", "0.99", "people")]
 
 
 def test_every_list_agrees_with_sorting_all_the_detections(study, admin):
@@ -279,8 +294,9 @@ def test_presence_is_reviewed_best_first_until_the_first_yes(study, admin):
         "/presence", data={"target": "beep", "first_day": "2024-05-01", "last_day": "", "days": 1, "best": 3}
     )
     assert asked() == [(False, 10), (True, 10)]
-    send(study, ClipGone(detection=ridge.detection_id("beep", 10)), clip_of(creek, 10))
+    send(study, ClipGone(detection=ridge.detection_id("beep", 10)), clip_of(creek, 10, "best"))
     assert asked() == [(True, 20)]
+    assert [task.priority for task in rows(study, Task)] == [0]
     assert all(f'title="{state}' in admin.get("/presence").text for state in ("in review", "clip asked for"))
     judge(study, admin.person, ridge, 20, "yes")
     for start, following in ((10, [(False, 20)]), (20, [(False, 30)]), (30, [])):

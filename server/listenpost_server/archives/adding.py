@@ -40,7 +40,7 @@ def save_archive(study: Study, person: Person, choices: Choices, archive_id: int
     with study.read() as session:
         # What is changed here is a draft, until all of it has been checked.
         session.autoflush = False
-        archive = session.get_one(Archive, archive_id) if archive_id else Archive()
+        archive = Archive() if archive_id is None else session.get_one(Archive, archive_id)
         if choices.folder != archive.folder:
             folder = checked_folder(study.settings, person, choices.folder)
             archive = _archive_in(session, folder, archive)

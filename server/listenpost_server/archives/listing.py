@@ -88,7 +88,7 @@ def forget_moved(study: Study, archive: Archive) -> None:
         session.execute(missing.where(is_found.exists() | ArchiveFile.recording_id.is_(None)))
 
 
-def _paged(study: Study, query: Select[Any]) -> Iterator[Row[Any]]:
+def _paged(study: Study, query: Select[*tuple[Any, ...]]) -> Iterator[Row[*tuple[Any, ...]]]:
     """No transaction stays open between pages, since a scan can take days."""
     last = 0
     while True:

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Form, Query, Request, UploadFile
-from fastapi import Path as InPath
 from fastapi.responses import Response
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
@@ -20,7 +19,7 @@ from ..people.tables import Person
 from ..results.tables import RecordingRow
 from ..study import Study
 from ..training.tables import DetectorRow
-from ..web.common import Lead, TheStudy, go_to, render
+from ..web.common import Lead, RowNumber, TheStudy, go_to, render
 from .adding import QUOTAS, Choices, remove_archive, save_archive, stop_scan
 from .folders import is_folder, may_name_any, roots
 from .sources import subfolders
@@ -28,7 +27,6 @@ from .stretches import recordings_of
 from .tables import Archive, ArchiveFile, Candidate
 
 router = APIRouter()
-ArchiveId = Annotated[int, InPath(ge=1, lt=2**31)]
 _Field = Annotated[Text, Form()]
 _Quota = Annotated[int | None, Form()]
 _FILES_A_PAGE = 100
@@ -72,7 +70,7 @@ def archive_page(
     request: Request,
     study: TheStudy,
     person: Lead,
-    archive_id: ArchiveId,
+    archive_id: RowNumber,
     page: Annotated[int, Query(ge=1, le=10**6)] = 1,
 ) -> Response:
     return _archive(request, study, person, archive_id, page)
@@ -83,7 +81,7 @@ def change(
     request: Request,
     study: TheStudy,
     person: Lead,
-    archive_id: ArchiveId,
+    archive_id: RowNumber,
     choices: Annotated[Choices, Depends(_choices)],
 ) -> Response:
     try:
@@ -93,7 +91,7 @@ def change(
 
 
 @router.post("/archives/{archive_id}/scan")
-def scan(study: TheStudy, person: Lead, archive_id: ArchiveId) -> Response:
+def scan(study: TheStudy, person: Lead, archive_id: RowNumber) -> Response:
     with study.write() as session:
         archive = session.get_one(Archive, archive_id)
         archive.job_id = enqueue(session, "archive", person, archive_id=archive_id).id
@@ -101,21 +99,21 @@ def scan(study: TheStudy, person: Lead, archive_id: ArchiveId) -> Response:
 
 
 @router.post("/archives/{archive_id}/stop")
-def stop(study: TheStudy, _: Lead, archive_id: ArchiveId) -> Response:
+def stop(study: TheStudy, _: Lead, archive_id: RowNumber) -> Response:
     with study.write() as session:
         stop_scan(session, session.get_one(Archive, archive_id))
     return go_to(f"/archives/{archive_id}")
 
 
 @router.post("/archives/{archive_id}/remove")
-def remove(study: TheStudy, _: Lead, archive_id: ArchiveId) -> Response:
+def remove(study: TheStudy, _: Lead, archive_id: RowNumber) -> Response:
     with study.write() as session:
         remove_archive(session, session.get_one(Archive, archive_id))
     return go_to("/archives")
 
 
 @router.get("/api/archives/{archive_id}")
-def progress(study: TheStudy, _: Lead, archive_id: ArchiveId) -> dict[str, Any]:
+def progress(study: TheStudy, _: Lead, archive_id: RowNumber) -> dict[str, Any]:
     with study.read() as session:
         job, files = session.get_one(Archive, archive_id).job, _by_status(session, archive_id)
     return {"state": job and job.state, "progress": job and job.progress, "files": files}
@@ -127,7 +125,10 @@ def _archives(
     with study.read() as session:
         release = current_release(session)
         settings = DeviceSettings.model_validate(release.settings if release else {})
-        fresh = Choices("", detector=release.detector_id if release else "", quotas=settings.model_dump())
+        newest = session.scalar(select(DetectorRow.id).order_by(DetectorRow.number.desc()).limit(1))
+        fresh = Choices(
+            "", detector=release.detector_id if release else newest or "", quotas=settings.model_dump()
+        )
         archives = session.scalars(select(Archive).order_by(Archive.name)).all()
         return render(
             request,

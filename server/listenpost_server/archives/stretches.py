@@ -48,7 +48,7 @@ class Cuts:
     failed: dict[Stretch, str] = field(default_factory=dict)
 
 
-def recordings_of(archive_id: int) -> Select[Any]:
+def recordings_of(archive_id: int) -> Select[*tuple[Any, ...]]:
     """Each once, however many copies there are, in time order. Those with no date come last, by name."""
     held = select(ArchiveFile.recording_id).filter_by(archive_id=archive_id).where(IS_READ)
     # A cut-off copy stands for its audio only where the whole one is not in the archive.

@@ -11,6 +11,7 @@ from sqlalchemy.orm import Session
 from ..web.common import render
 from .selection import STANDINGS, Selection
 from .sites.tables import Site
+from .tallies.tables import DetectionTally
 from .totals import targets
 
 Selected = Annotated[Selection, Query()]
@@ -22,12 +23,15 @@ def render_results(
     request: Request, session: Session, template: str, selection: Selection, stale: int, **context: Any
 ) -> Response:
     """`stale` is how many groups are yet to be counted again."""
+    names = targets(session)
+    simulated = select(DetectionTally.id).filter_by(judge="simulated").where(DetectionTally.target.in_(names))
     return render(
         request,
         f"results/{template}",
         selection=selection,
         stale=stale,
-        targets=targets(session),
+        targets=names,
+        has_simulated=bool(session.scalar(simulated.limit(1))),
         site_names=session.scalars(select(Site.name).order_by(Site.name)).all(),
         standings=STANDINGS,
         **context,

@@ -7,7 +7,8 @@ from listenpost_proto.records import Detection, Report
 from listenpost_proto.wire import MalformedError
 
 from ..database.base import insert_new
-from .tables import ClipRow, Continuation, DetectionRow
+from .recordings import mark_recordings_stale
+from .tables import ClipRow, Continuation, DetectionRow, Run
 
 _IDS_PER_QUERY = 500
 
@@ -52,6 +53,7 @@ def _extend(session: Session, key: str, part: Detection | DetectionRow) -> None:
     row.end = max(row.end, round(part.end + offset_s, 6))
     row.score = max(row.score, part.score)
     row.withheld |= part.withheld
+    _mark_stale(session, row)
 
 
 def _absorb(session: Session, key: str, rest: str, offset_s: float) -> None:
@@ -63,4 +65,10 @@ def _absorb(session: Session, key: str, rest: str, offset_s: float) -> None:
         session.execute(update(ClipRow).filter_by(detection_id=rest).values(detection_id=whole))
         if row := session.get(DetectionRow, rest):
             _extend(session, rest, row)
+            _mark_stale(session, row)
             session.delete(row)
+
+
+def _mark_stale(session: Session, row: DetectionRow) -> None:
+    """Across a join at midnight, it is in another group than the report."""
+    mark_recordings_stale(session, select(Run.recording_id).filter_by(id=row.run_id))

@@ -137,7 +137,7 @@ class DetectionRow(Base):
 
     __tablename__ = "detections"
     __table_args__ = (
-        Index(None, "run_id", "target", "score"),
+        Index(None, "run_id", "judge", "target", "score"),
         Index(None, "clip_request", sqlite_where=_IS_ASKED_FOR, postgresql_where=_IS_ASKED_FOR),
     )
 

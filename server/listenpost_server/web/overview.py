@@ -36,6 +36,7 @@ def overview(request: Request, study: TheStudy, person: Anyone) -> Response:
             release is None
             or (release.detector_id != newest.id and passes(latest_comparison(session, newest, release)))
         )
+        behind = select(Archive).where(Archive.detector_id.is_distinct_from(release and release.detector_id))
         return render(
             request,
             "overview.html",
@@ -46,6 +47,7 @@ def overview(request: Request, study: TheStudy, person: Anyone) -> Response:
             archives=session.scalar(select(func.count(Archive.id))),
             by_target=sorted(sums(session, Selection(), "target").items()),
             stale=stale,
+            behind=session.scalar(behind.order_by(Archive.id).limit(1)),
             open_tasks=count_open(session),
             new_answers=session.scalar(
                 answers.where(LabelRow.created > last_batch) if last_batch else answers

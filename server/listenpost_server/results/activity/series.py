@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass
 from datetime import date, timedelta
+from typing import Any
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
@@ -60,7 +61,7 @@ def detector_changes(session: Session, selection: Selection) -> list[tuple[date,
     query = select(EffortTally.day, EffortTally.detector_id).where(
         selection.of_effort(), EffortTally.day.is_not(None)
     )
-    used = defaultdict(set)
+    used: dict[Any, set[str]] = defaultdict(set)
     for day, detector in session.execute(query.distinct()):
         used[day].add(detector)
     numbers = dict(session.execute(select(DetectorRow.id, DetectorRow.number)).all())
@@ -80,7 +81,8 @@ def daylight_of(session: Session, selection: Selection) -> Daylight | None:
     rows = session.execute(
         query.group_by(EffortTally.site_id, EffortTally.offset_s).order_by(EffortTally.site_id)
     )
-    if not (stays := [row for row in rows if row.site_id in sites]):
+    stays: list[Any] = [row for row in rows if row.site_id in sites]
+    if not stays:
         return None
     places = []
     for number in range(_PLACES):

@@ -22,7 +22,7 @@ from ..sites.plot import KM_A_DEGREE
 from ..sites.tables import Site
 from ..tables import DetectionRow, RecordingRow, Run
 from ..tallies.tables import DetectionTally
-from ..totals import sums
+from ..totals import sums, targets
 
 Rows = Iterator[Sequence[object]]
 
@@ -43,7 +43,7 @@ _text = lru_cache(maxsize=1024)(as_text)
 
 
 def detections_by_group(study: Study, selection: Selection) -> Iterator[list[tuple[Any, ...]]]:
-    """With the cells of DETECTION_COLUMNS, not yet safe for a spreadsheet. The earliest recorder-day first."""
+    """With the cells of DETECTION_COLUMNS, not yet safe for a spreadsheet. The earliest group first."""
     day = func.min(DetectionTally.day).nulls_last()
     query = select(DetectionTally.group_id).where(selection.of_tallies()).group_by(DetectionTally.group_id)
     with study.read() as session:
@@ -93,16 +93,18 @@ def safe_detection(row: tuple[Any, ...]) -> tuple[Any, ...]:
 
 def effort(study: Study, selection: Selection) -> Rows:
     """A day without a row had no effort."""
-    everything = selection.model_copy(update={"verdict": "all"})
     with study.read() as session:
-        sites = session.execute(select(Site.id, Site.name).order_by(Site.name)).all()
-        found = sums(session, everything, "site_id", "day", "target")
+        names: dict[int | None, str] = dict(session.execute(select(Site.id, Site.name)).all())
+        chosen = [selection.target] if selection.target else targets(session)
     yield "site", "date", "label", "hours", "detections", "confirmed", "rejected"
-    names: dict[int | None, str] = dict(sites)
-    for site_id, day, target in sorted(found, key=lambda key: (names.get(key[0], ""), str(key[1]), key[2])):
-        one = found[site_id, day, target]
-        place = _text(names.get(site_id, "")), day or "", _text(target)
-        yield *place, round(one.seconds / HOUR_S, 6), one.detections, one.confirmed, one.rejected
+    for target in chosen:
+        with study.read() as session:
+            found = sums(
+                session, selection.model_copy(update={"verdict": "all", "target": target}), "site_id", "day"
+            )
+        for site_id, day in sorted(found, key=lambda key: (names.get(key[0], ""), str(key[1]))):
+            one, place = found[site_id, day], (_text(names.get(site_id, "")), day or "", _text(target))
+            yield *place, round(one.seconds / HOUR_S, 6), one.detections, one.confirmed, one.rejected
 
 
 def detection_histories(study: Study, selection: Selection, days: int, best: int | None) -> Rows:

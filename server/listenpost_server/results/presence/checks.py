@@ -8,7 +8,9 @@ from sqlalchemy import delete, insert, select, update
 from sqlalchemy.orm import Session
 
 from ...database.base import insert_new
-from ...review.tasks import add_task
+from ...review.seats import rewind
+from ...review.tables import Task
+from ...review.tasks import DEVICES_CAMPAIGN, add_task
 from ...study import Study
 from ..asking import ask_for_clip
 from ..finding import clips_of, highest, load
@@ -101,13 +103,20 @@ def _advance(study: Study, cell: PresenceCell) -> str:
             ask_for_clip(study, found.id)
         return "clip"
     with study.write() as session:
-        row = session.get_one(ClipRow, clip.id)
-        # Held-out audio reaches people only on request.
-        row.reason = (
-            "requested" if row.reason == "best" and row.recording.group.side == "test" else row.reason
-        )
-        add_task(session, row)
+        _put_first(session, session.get_one(ClipRow, clip.id))
     return "review"
+
+
+def _put_first(session: Session, clip: ClipRow) -> None:
+    """A day's best clip has a task already, but it may be one among thousands."""
+    # Held-out audio reaches people only on request.
+    if clip.reason == "best" and clip.recording.group.side == "test":
+        clip.reason = "requested"
+    add_task(session, clip)
+    place = {"recording_id": clip.recording_id, "channel": clip.channel, "target": clip.target}
+    asked = update(Task).filter_by(**place, start=clip.frame_start, campaign_id=DEVICES_CAMPAIGN)
+    session.execute(asked.where(Task.priority > 0).values(priority=0))
+    rewind(session, DEVICES_CAMPAIGN, 0)
 
 
 def _next_to_review(

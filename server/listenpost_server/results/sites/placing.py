@@ -39,7 +39,7 @@ def place_recordings(session: Session, recordings: Sequence[RecordingRow]) -> No
         site = next(deployed, stated.get(recording.stated_site or ""))
         recording.site_id, recording.site = (site.id, site.name) if site else (None, None)
         zone = parse_zone(site.timezone) if site and site.timezone else _own_zone(recording)
-        recording.local_s = recording.start and clock_seconds(recording.start.astimezone(zone))
+        recording.local_s = clock_seconds(recording.start.astimezone(zone)) if recording.start else None
 
 
 def _own_zone(recording: RecordingRow) -> timezone:

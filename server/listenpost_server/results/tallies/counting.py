@@ -52,7 +52,11 @@ def count_group(session: Session, group: str) -> Counted:
     """Only reads."""
     columns = Run.id, Run.recording_id, Run.channel, Run.detector_id
     place = RecordingRow.site_id, RecordingRow.day, RecordingRow.local_s, RecordingRow.start
-    query = select(*columns, *place).join(RecordingRow).where(RecordingRow.group_id == group, Run.is_current)
+    query = (
+        select(*columns, *place, RecordingRow.duration_s)
+        .join(RecordingRow)
+        .where(RecordingRow.group_id == group, Run.is_current)
+    )
     runs = {run.id: run for run in session.execute(query)}
     if not runs:
         return Counted([], [], [])
@@ -65,16 +69,18 @@ def add_hours(packed: Sequence[bytes]) -> NDArray[np.float64]:
 
 
 def _count_detections(
-    session: Session, group: str, runs: dict[str, Row[Any]]
+    session: Session, group: str, runs: dict[str, Row[*tuple[Any, ...]]]
 ) -> tuple[list[dict[str, Any]], list[dict[str, str]]]:
     counts: dict[tuple[Any, ...], _Count] = defaultdict(_Count)
-    opinions, changed = Opinions(session, group), []
     names = "id", "run_id", "target", "start", "end", "score", "judge", "verdict"
     rows = _of_runs(session, group, DetectionRow, names)
+    lengths = {key: run.duration_s for key, run in runs.items()}
+    overrunning = {row[0] for row in rows if row[4] > lengths.get(row[1], math.inf)}
+    opinions, changed = Opinions(session, group, overrunning), []
     for key, run_id, target, start, end, score, *held in rows:
         if (run := runs.get(run_id)) is None:
             continue
-        _, recording_id, channel, _, site_id, day, local_s, _ = run
+        _, recording_id, channel, _, site_id, day, local_s, _, _ = run
         judge, verdict = opinions.on(key, recording_id, channel, target, (start, end))
         if [judge, verdict] != held:
             changed.append({"id": key, "judge": judge, "verdict": verdict})
@@ -92,7 +98,9 @@ def _count_detections(
     return tallies, changed
 
 
-def _count_effort(session: Session, group: str, runs: dict[str, Row[Any]]) -> list[dict[str, Any]]:
+def _count_effort(
+    session: Session, group: str, runs: dict[str, Row[*tuple[Any, ...]]]
+) -> list[dict[str, Any]]:
     """The channels of a recording are heard at the same time, so they count once."""
     one_run_of = {run.detector_id: run.id for run in runs.values()}
     targets = {detector: _targets(session, run_id) for detector, run_id in one_run_of.items()}
@@ -118,7 +126,7 @@ def _count_effort(session: Session, group: str, runs: dict[str, Row[Any]]) -> li
 
 def _of_runs(
     session: Session, group: str, table: type[DetectionRow | Effort], names: Sequence[str]
-) -> Sequence[Row[Any]]:
+) -> Sequence[Row[*tuple[Any, ...]]]:
     query = select(*(getattr(table, name) for name in names)).select_from(RecordingRow).join(Run).join(table)
     return session.connection().execute(query.where(RecordingRow.group_id == group, Run.is_current)).all()
 
@@ -128,7 +136,9 @@ def _targets(session: Session, run_id: str) -> list[str]:
     return list(session.scalar(select(ReportRow.histograms).filter_by(run_id=run_id).limit(1)) or ())
 
 
-def _by_hour(run: Row[Any], intervals: list[spans.Span]) -> Iterator[tuple[date | None, int | None, float]]:
+def _by_hour(
+    run: Row[*tuple[Any, ...]], intervals: list[spans.Span]
+) -> Iterator[tuple[date | None, int | None, float]]:
     if run.local_s is None:
         yield run.day, None, spans.duration(intervals)
         return

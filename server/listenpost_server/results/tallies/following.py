@@ -10,19 +10,24 @@ from listenpost_proto.base import derive_id
 
 from ...agreement.tables import Exclusion
 from ...database.base import insert_new
-from ...review.tables import Campaign, LabelRow, ReviewedSpanRow
+from ...review.tables import Campaign, LabelRow, ReviewedSpanRow, Task
 from ...study import Study
 from ..recordings import mark_recordings_stale
-from ..tables import ClipRow, SecondOpinion
+from ..tables import ClipRow, DetectionRow, Run, SecondOpinion
 from .tables import Bookmark
 
 _Log = type[LabelRow | ReviewedSpanRow | SecondOpinion]
 
-# Rows are only ever added to these. Each comes with the recordings that its rows are about.
-_LOGS: dict[_Log, Select[str]] = {
-    LabelRow: select(LabelRow.recording_id),
-    ReviewedSpanRow: select(ReviewedSpanRow.recording_id),
-    SecondOpinion: select(ClipRow.recording_id).join(SecondOpinion),
+# A clip can lie in the recording after its detection's.
+_OF_CLIPS = select(Run.recording_id).join(DetectionRow).join(ClipRow, ClipRow.detection_id == DetectionRow.id)
+# Rows are only ever added to these. Each comes with the recordings that its rows bear on.
+_LOGS: dict[_Log, list[Select[str]]] = {
+    LabelRow: [
+        select(LabelRow.recording_id),
+        _OF_CLIPS.join(Task, Task.clip_id == ClipRow.id).join(LabelRow, LabelRow.task_id == Task.id),
+    ],
+    ReviewedSpanRow: [select(ReviewedSpanRow.recording_id)],
+    SecondOpinion: [_OF_CLIPS.join(SecondOpinion, SecondOpinion.clip_id == ClipRow.id)],
 }
 # PostgreSQL may commit a row after others with higher ids, so the last ones are counted again.
 _RECENT = 2000
@@ -43,13 +48,13 @@ def follow_opinions(study: Study) -> None:
             if changed
             else []
         )
-        for table, recordings in _LOGS.items():
+        for table, queries in _LOGS.items():
             last, recent = before.get(table.__tablename__, (0, 0))
             newest = session.scalar(select(func.max(table.id))) or 0
             after[table.__tablename__] = [newest, _count_recent(session, table, newest)]
             if after[table.__tablename__] != [last, recent]:
                 is_whole = _count_recent(session, table, last) == recent
-                news.append(recordings.where(table.id > (last if is_whole else last - _RECENT)))
+                news += [one.where(table.id > (last if is_whole else last - _RECENT)) for one in queries]
     if news:
         with study.write() as session:
             for recordings in news:
@@ -70,4 +75,6 @@ def _rules(session: Session) -> dict[str, str]:
         excluded[campaign_id].append(person_id)
     # With Dawid-Skene any answer can move any other, so all is merged again when a campaign finishes.
     columns = Campaign.id, Campaign.consensus_method, Campaign.reference_id, Campaign.state
-    return {row.id: derive_id(*row, *excluded[row.id]) for row in session.execute(select(*columns))}
+    return {
+        row.id: derive_id(repr(tuple(row)), *excluded[row.id]) for row in session.execute(select(*columns))
+    }
