@@ -12,6 +12,7 @@ import pytest
 from starlette.testclient import TestClient
 
 from listenpost_server.people import logins
+from listenpost_server.people.pages import LoginAttempts
 from listenpost_server.settings import Settings
 from listenpost_server.study import Study
 from listenpost_server.web.app import create_app
@@ -43,23 +44,51 @@ def postgres():
         run("pg_ctl", "stop", "-m", "immediate")
 
 
+@pytest.fixture(scope="session")
+def empty_sqlite(tmp_path_factory):
+    """Migrating takes longer than most tests, so each starts from a copy."""
+    folder = tmp_path_factory.mktemp("empty")
+    Study.prepared(Settings(data=folder)).engine.dispose()
+    return folder / "study.db"
+
+
+@pytest.fixture(scope="session")
+def postgres_with_template(postgres, tmp_path_factory):
+    with psycopg.connect(f"{postgres}/postgres", autocommit=True) as connection:
+        connection.execute("CREATE DATABASE empty")
+        settings = Settings(data=tmp_path_factory.mktemp("empty"), database_url=f"{postgres}/empty")
+        Study.prepared(settings).engine.dispose()
+        yield connection
+
+
 @pytest.fixture(params=["sqlite", "postgresql"])
 def study(request, tmp_path):
-    url = None
+    data, url, name = tmp_path / "study", None, f"study_{secrets.token_hex(4)}"
+    data.mkdir(mode=0o700)
     if request.param == "postgresql":
-        address, name = request.getfixturevalue("postgres"), f"study_{secrets.token_hex(4)}"
-        with psycopg.connect(f"{address}/postgres", autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
-        url = f"{address}/{name}"
-    study = Study.prepared(Settings(data=tmp_path / "study", database_url=url))
+        cluster = request.getfixturevalue("postgres_with_template")
+        cluster.execute(f"CREATE DATABASE {name} TEMPLATE empty")
+        url = f"{request.getfixturevalue('postgres')}/{name}"
+    else:
+        shutil.copy(request.getfixturevalue("empty_sqlite"), data)
+    study = Study.prepared(Settings(data=data, database_url=url))
     yield study
     study.engine.dispose()
+    if url:
+        # At once, while its files have not reached the disk, from which they are slow to delete.
+        cluster.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture(scope="session")
+def app():
+    """The application, which takes long to put together, and so is given each test's study in turn."""
+    return create_app(None)
 
 
 @pytest.fixture
-def client_of(study):
+def client_of(study, app):
     """Makes a client of the real application, logged in with a role or not at all."""
-    app = create_app(study)
+    app.state.study, app.state.login_attempts = study, LoginAttempts()
 
     def client(role=None, name=None):
         client = TestClient(app, follow_redirects=False)

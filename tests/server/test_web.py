@@ -1,6 +1,5 @@
 import re
 
-import pytest
 from fastapi.openapi.utils import get_openapi
 
 from listenpost_proto.joining import from_join_string
@@ -8,30 +7,42 @@ from listenpost_proto.records import Problem
 from listenpost_server.fleet.enrolment import invite_device
 from listenpost_server.people.logins import admin_link
 from listenpost_server.people.tables import Login, Person
+from tests.server.campaigning import answer, keep, make_campaign, next_tasks, post, sqlite_only
 from tests.server.messages import clip, recording, report, rows, send, upload
 from tests.support import tone_detector
 
 PASSWORD = "a long enough password"
-OPEN_TO_ALL = ("/login", "/logout", "/welcome", "/api/join")
-OPEN_TO = {
-    "annotator": ("/review", "/api/tasks"),
-    "viewer": ("/detections", "/api/clips", "/metrics"),
-    "lead": ("/review", "/api", "/de", "/metrics"),
+ROLES = ("annotator", "viewer", "lead", "admin")
+LEADS, ANNOTATORS, READERS = {"lead", "admin"}, {"annotator", "lead", "admin"}, {"viewer", "lead", "admin"}
+# The first pattern that fits says who may. A route that none names is for leads.
+WHO_MAY = {
+    r"\w+ /(login|logout|welcome/.*|api/join)": {None, *ROLES},
+    r"GET /": set(ROLES),
+    r"\w+ /(people.*|exports/webhook)": {"admin"},
+    r"\w+ /(api/)?review.*": ANNOTATORS,
+    r"\w+ /api/tasks/(next|give-back|.*/(answer|spectrogram.png|audio.wav))": ANNOTATORS,
+    r"GET /(metrics|detections|activity|sites.*|presence|exports|api/clips/.*|api/v1/.*)": READERS,
+    r"POST /exports/tokens.*": READERS,
+    r".*": LEADS,
 }
 
 
-@pytest.mark.parametrize("role", [None, *OPEN_TO])
-def test_every_route_refuses_those_it_is_not_for(client_of, role):
-    client = client_of(role)
-    routes = get_openapi(title="", version="", routes=client.app.routes)["paths"]
-    assert len(routes) > 20
-    for path, methods in routes.items():
-        if path.startswith(OPEN_TO_ALL) or (role and path == "/"):
-            continue
-        for method in methods:
-            response = client.request(method, re.sub(r"\{.*?\}", "0" * 32, path))
-            is_refused = response.status_code in (401, 403) or response.headers.get("location") == "/login"
-            assert is_refused != path.startswith(OPEN_TO.get(role, ())), (method, path)
+@sqlite_only
+def test_every_route_refuses_those_it_is_not_for(client_of):
+    clients = {role: client_of(role) for role in (None, *ROLES)}
+    routes = get_openapi(title="", version="", routes=clients[None].app.routes)["paths"]
+    assert len(routes) > 70
+    wrong = []
+    # Logging out comes last.
+    for path in sorted(routes, key=lambda path: path == "/logout"):
+        for method in map(str.upper, routes[path]):
+            allowed = next(roles for pattern, roles in WHO_MAY.items() if re.fullmatch(pattern, f"{method} {path}"))
+            for role, client in clients.items():
+                response = client.request(method, re.sub(r"\{.*?\}", "0" * 32, path))
+                is_sent_away = response.headers.get("location") == "/login" and path != "/logout"
+                if (response.status_code in (401, 403) or is_sent_away) == (role in allowed):
+                    wrong.append((role, method, path, response.status_code))
+    assert wrong == []
 
 
 def test_the_first_link_works_once_and_only_hashes_are_kept(study, client_of):
@@ -56,6 +67,7 @@ def test_the_first_link_works_once_and_only_hashes_are_kept(study, client_of):
     assert (client.get("/people").status_code, other.get("/people").status_code) == (303, 200)
 
 
+@sqlite_only
 def test_guessing_passwords_is_cut_short(client_of):
     client = client_of()
     statuses = [
@@ -64,6 +76,7 @@ def test_guessing_passwords_is_cut_short(client_of):
     assert statuses == [401] * 10 + [429]
 
 
+@sqlite_only
 def test_other_sites_and_huge_or_odd_requests_are_refused(client_of):
     client = client_of("lead")
     assert (
@@ -94,6 +107,34 @@ def test_users_text_stays_text_on_every_page(study, client_of):
         assert "&lt;script&gt;" in page.text
         assert markup not in page.text
         assert "default-src 'self'" in page.headers["content-security-policy"]
+
+
+@sqlite_only
+def test_markup_in_a_campaign_stays_text_for_leads_and_volunteers(study, client_of):
+    markup = "'\"><script>alert(1)</script></textarea>"
+    lead, person = client_of("admin", markup), client_of("annotator", f"{markup} 2")
+    send(study, *[clip(recording(markup, site=markup), start=start, target=markup) for start in (1, 3, 5)])
+    campaign = make_campaign(study, lead, name=markup, targets=markup, instructions=markup, panel_size=2)
+    home, guide = f"/campaigns/{campaign}", f"/review/{campaign}/guide"
+    tasks = next_tasks(lead, campaign)
+    for task in tasks:
+        answer(lead, task, "yes", note=markup)
+    keep(lead, campaign, tasks[0], "catalogue", explanation=markup)
+    answer(person, next_tasks(person, campaign)[0], "no", note=markup, other_species=markup)
+    post(person, f"/review/{campaign}/questions", text=markup)
+    post(lead, f"{home}/questions/1", text=markup)
+    post(lead, f"{home}/notices", text=markup)
+    tabs = ("", "/examples", "/messages", "/settings", "/agreement", "/disputes")
+    pages = [lead.get(path) for path in ("/campaigns", "/campaigns/new", *(home + tab for tab in tabs))]
+    pages += [person.get(path) for path in ("/review", "/review?choose=1", guide)]
+    post(lead, f"{home}/pilot", tasks=2, people=2)
+    pages.append(lead.get(home))
+    post(lead, f"{home}/finish", message=markup)
+    for page in (*pages, person.get(guide)):
+        # The header names whoever is logged in.
+        main = page.raise_for_status().text.split("<main>")[1]
+        assert "&lt;script&gt;" in main, page.url
+        assert "<script>alert" not in page.text
 
 
 def test_a_join_string_admits_one_device_however_often_it_asks(study, client_of):

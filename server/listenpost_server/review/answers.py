@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, StringConstraints, model_validator
+from pydantic import ConfigDict, Field, StringConstraints, model_validator
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
@@ -41,6 +41,9 @@ class Box(Record):
 
 class Answer(Record):
     """A verdict on a clip, or all the boxes of a finished stretch."""
+
+    # FastAPI needs it built.
+    model_config = ConfigDict(defer_build=False)
 
     verdict: Verdict | None = None
     boxes: Annotated[tuple[Box, ...], Field(max_length=MAX_BOXES)] | None = None

@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from ..agreement.tables import is_excluded
@@ -21,6 +21,7 @@ INSTRUCTIONS = {
     "grid": _JUDGE,
     "boxes": f"Mark what you are sure of, and keep each box tight in time and frequency. {_CAUTION}",
 }
+_IS_EXCLUDED = select(is_excluded(bindparam("campaign"), bindparam("person")))
 BOX_HOLDS = {
     "call": "Draw one box around each whole call.",
     "part": "Draw one box around each part of a call.",
@@ -48,7 +49,7 @@ def may_see(campaign: Campaign, person: Person) -> bool:
 
 def is_open_to(session: Session, campaign: Campaign, person: Person) -> bool:
     is_running = may_see(campaign, person) and campaign.state != "finished"
-    return is_running and not session.scalar(select(is_excluded(campaign.id, person.id)))
+    return is_running and not session.scalar(_IS_EXCLUDED, {"campaign": campaign.id, "person": person.id})
 
 
 def campaigns_of(session: Session, person: Person) -> list[Campaign]:

@@ -1,10 +1,14 @@
-"""Who gets which task next. Nobody gets one twice, and no task gets more people than it needs."""
+"""Who gets which task next. Nobody gets one twice, and no task gets more people than it needs.
+
+Queries are built once, since building one takes longer than running it.
+"""
 
 from collections.abc import Sequence
 from datetime import timedelta
 from random import Random
+from typing import Any
 
-from sqlalchemy import ColumnElement, Select, exists, func, literal, select, tuple_, update
+from sqlalchemy import Select, bindparam, exists, func, select, tuple_, update
 from sqlalchemy.orm import Session, joinedload
 
 from ..agreement.tables import is_excluded
@@ -15,8 +19,51 @@ from .seats import IS_KNOWN, lock_campaign
 from .tables import Assignment, Campaign, KnownAnswer, Member, Task
 
 HOLD = timedelta(minutes=5)
-_LAST_PRIORITY = 2**31 - 1
-_WITH_CLIP = joinedload(Assignment.task).joinedload(Task.clip)
+_FIRST_PRIORITY, _LAST_PRIORITY = -(2**31) + 1, 2**31 - 1
+
+_IS_THEIRS = Assignment.person_id == bindparam("person")
+_IS_NEW_TO_THEM = ~exists().where(Assignment.task_id == Task.id, _IS_THEIRS, Assignment.answered.is_not(None))
+_IS_NOT_HELD = Task.id.not_in(bindparam("held", expanding=True))
+_UNANSWERED = (
+    select(Assignment)
+    .where(Assignment.campaign_id == bindparam("campaign"), _IS_THEIRS, Assignment.answered.is_(None))
+    .options(joinedload(Assignment.task).joinedload(Task.clip))
+)
+_KNOWN = (
+    select(Task)
+    .join(KnownAnswer)
+    .where(KnownAnswer.campaign_id == bindparam("campaign"), _IS_NEW_TO_THEM, _IS_NOT_HELD)
+)
+_PRACTICE = _KNOWN.where(KnownAnswer.use == "practice").order_by(KnownAnswer.created).limit(bindparam("count"))
+# One on another target than the task after it would stand out.
+_CHECK = _KNOWN.where(KnownAnswer.use == "check", Task.target == bindparam("target")).order_by(Task.id).limit(1)
+_HOLDERS = select(func.count()).where(
+    Assignment.task_id == Task.id,
+    Assignment.purpose == "panel",
+    Assignment.held_until > bindparam("now"),
+    ~is_excluded(Assignment.campaign_id, Assignment.person_id),
+)
+_LEFT = (
+    select(Task)
+    .where(Task.campaign_id == bindparam("campaign"), _IS_NEW_TO_THEM)
+    .where(tuple_(Task.priority, Task.id) >= tuple_(bindparam("from_priority"), bindparam("from_id")))
+    .order_by(Task.priority, Task.id)
+)
+
+
+class _Walk:
+    """Along an index from the person's own place in it, so the cost does not grow with the campaign."""
+
+    def __init__(self, left: Select[Task], *is_free: Any) -> None:
+        self.first = left.with_only_columns(Task.priority, Task.id).limit(1)
+        free = left.where(Task.priority < bindparam("before"), _IS_NOT_HELD, *is_free)
+        self.free = free.options(joinedload(Task.clip)).limit(bindparam("count"))
+
+
+_WALKS = {
+    "panel": _Walk(_LEFT.filter_by(is_open=True), Task.wanted > _HOLDERS.scalar_subquery()),
+    "reference": _Walk(_LEFT.filter_by(is_fixed_panel=True).where(~IS_KNOWN)),
+}
 
 
 def take_tasks(session: Session, campaign_id: str, person: Person, count: int) -> list[Assignment]:
@@ -25,26 +72,26 @@ def take_tasks(session: Session, campaign_id: str, person: Person, count: int) -
     if not is_open_to(session, campaign, person):
         return []
     member = member_of(session, campaign_id, person)
-    theirs = select(Assignment).filter_by(campaign_id=campaign_id, person_id=person.id, answered=None)
-    unanswered = {one.task_id: one for one in session.scalars(theirs.options(_WITH_CLIP))}
+    asked: dict[str, Any] = {"campaign": campaign_id, "person": person.id, "now": now()}
+    unanswered = {one.task_id: one for one in session.scalars(_UNANSWERED, asked)}
     held = [one for one in unanswered.values() if _still_holds(one)]
-    chosen = _choose(session, campaign, member, person, count - len(held), [one.task_id for one in held])
-    for task, purpose in chosen:
+    asked |= {"held": [one.task_id for one in held], "count": count - len(held)}
+    for task, purpose in _choose(session, campaign, member, person, asked) if count > len(held) else []:
         # One that lapsed is kept, as its answer may yet arrive.
         one = unanswered.get(task.id) or Assignment(task=task, person_id=person.id, campaign_id=campaign_id)
         member.turns += 1
         one.purpose, one.turn = purpose, member.turns
         session.add(one)
         held.append(one)
-    until = now() + HOLD
     for one in held:
-        one.held_until = until
+        one.held_until = asked["now"] + HOLD
     # A check and the task after it may overshoot, which the list's length must not show.
     return sorted(held, key=lambda one: one.turn)[:count]
 
 
 def give_back(session: Session, campaign_id: str, person_id: int | None = None) -> None:
     """Free the seats that one person holds, or that anyone does. Late answers are still taken."""
+    lock_campaign(session, campaign_id)
     held = update(Assignment).filter_by(campaign_id=campaign_id, answered=None)
     session.execute((held.filter_by(person_id=person_id) if person_id else held).values(held_until=None))
 
@@ -55,64 +102,32 @@ def _still_holds(assignment: Assignment) -> bool:
 
 
 def _choose(
-    session: Session, campaign: Campaign, member: Member, person: Person, count: int, held: list[str]
+    session: Session, campaign: Campaign, member: Member, person: Person, asked: dict[str, Any]
 ) -> list[tuple[Task, str]]:
     """Practice comes first. A check item comes at random before an ordinary task, and never alone."""
-    if count <= 0:
-        return []
-    is_reference = person.id == campaign.reference_id
-    tasks = _ordinary(session, campaign, member, count, held, is_reference=is_reference)
-    if is_reference or person.role in LEADS or not tasks:
-        return [(task, "reference" if is_reference else "panel") for task in tasks]
-    practice = _known(member, "practice", held).order_by(KnownAnswer.created).limit(count)
-    chosen = [(task, "practice") for task in session.scalars(practice)]
+    purpose = "reference" if person.id == campaign.reference_id else "panel"
+    before = 0 if campaign.state == "pilot" else _LAST_PRIORITY
+    tasks = _walk(session, _WALKS[purpose], member, asked | {"before": before})
+    if purpose == "reference" or person.role in LEADS or not tasks:
+        return [(task, purpose) for task in tasks]
+    chosen = [(task, "practice") for task in session.scalars(_PRACTICE, asked)]
     for task in tasks:
-        if len(chosen) >= count:
+        if len(chosen) >= asked["count"]:
             break
         # The lot is secret, so nobody can work out where checks fall.
         if Random(f"{task.lot} {person.id}").random() < campaign.check_share:
-            checks = _known(member, "check", held + [one.id for one, _ in chosen])
-            # One on another target would stand out.
-            check = session.scalar(checks.where(Task.target == task.target).order_by(Task.id).limit(1))
+            held = asked["held"] + [one.id for one, _ in chosen]
+            check = session.scalar(_CHECK, asked | {"held": held, "target": task.target})
             chosen += [(check, "check")] if check else []
-        chosen.append((task, "panel"))
+        chosen.append((task, purpose))
     return chosen
 
 
-def _known(member: Member, use: str, held: list[str]) -> Select[Task]:
-    query = select(Task).join(KnownAnswer).filter_by(campaign_id=member.campaign_id, use=use)
-    return query.where(~_answered_by(member), Task.id.not_in(held))
+def _walk(session: Session, walk: _Walk, member: Member, asked: dict[str, Any]) -> Sequence[Task]:
+    def place() -> dict[str, Any]:
+        is_unset = member.from_id is None
+        return {"from_priority": _FIRST_PRIORITY if is_unset else member.from_priority, "from_id": member.from_id or ""}
 
-
-def _answered_by(member: Member) -> ColumnElement[bool]:
-    is_theirs = (Assignment.task_id == Task.id) & (Assignment.person_id == member.person_id)
-    return exists().where(is_theirs, Assignment.answered.is_not(None))
-
-
-def _ordinary(
-    session: Session, campaign: Campaign, member: Member, count: int, held: list[str], *, is_reference: bool
-) -> Sequence[Task]:
-    """Walks an index from the person's own place in it, so the cost does not grow with the campaign."""
-    kind = {"is_fixed_panel": True} if is_reference else {"is_open": True}
-    left = select(Task).filter_by(campaign_id=campaign.id, **kind).where(~_answered_by(member))
-    left = left.order_by(Task.priority, Task.id)
-    if is_reference:
-        left = left.where(~IS_KNOWN)
-    if member.from_id is not None:
-        place = tuple_(literal(member.from_priority), literal(member.from_id))
-        left = left.where(tuple_(Task.priority, Task.id) >= place)
-    first = session.execute(left.with_only_columns(Task.priority, Task.id).limit(1)).first()
+    first = session.execute(walk.first, asked | place()).first()
     member.from_priority, member.from_id = first or (_LAST_PRIORITY, "")
-    if first is None:
-        return []
-    if campaign.state == "pilot":
-        left = left.where(Task.priority < 0)
-    if not is_reference:
-        holders = select(func.count()).where(
-            Assignment.task_id == Task.id,
-            Assignment.purpose == "panel",
-            Assignment.held_until > now(),
-            ~is_excluded(Assignment.campaign_id, Assignment.person_id),
-        )
-        left = left.where(Task.wanted > holders.scalar_subquery())
-    return session.scalars(left.where(Task.id.not_in(held)).options(joinedload(Task.clip)).limit(count)).all()
+    return session.scalars(walk.free, asked | place()).all() if first else []

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, exists, func, literal, select, tuple_, update
+from sqlalchemy import ColumnElement, bindparam, exists, func, literal, select, tuple_, update
 from sqlalchemy.orm import Session
 
 from listenpost_models.panel.stopping import is_decided
@@ -16,6 +16,24 @@ VERDICTS = ("yes", "uncertain", "no")
 IS_KNOWN = exists().where(KnownAnswer.task_id == Task.id)
 _IS_RULED = exists().where(LabelRow.task_id == Task.id, LabelRow.purpose == "ruling")
 _IS_SETTLED = IS_KNOWN | _IS_RULED
+_FILLS_SEAT = (
+    (Assignment.task_id == Task.id)
+    & Assignment.answered.is_not(None)
+    & ((Assignment.purpose == "panel") | (Assignment.purpose == "second pass"))
+    & (Assignment.person_id != bindparam("expert"))
+    & ~is_excluded(Assignment.campaign_id, Assignment.person_id)
+)
+_VOTES = (
+    select(Task.id, _IS_SETTLED, Assignment.purpose, Assignment.answer["verdict"].as_string())
+    .outerjoin(Assignment, _FILLS_SEAT)
+    .where(Task.id.in_(bindparam("tasks", expanding=True)))
+)
+_LOCKED = (
+    select(Campaign)
+    .where(Campaign.id == bindparam("id"))
+    .with_for_update(key_share=True)
+    .execution_options(populate_existing=True)
+)
 _AT_ONCE = 500
 
 
@@ -27,7 +45,7 @@ class Vote(NamedTuple):
 def lock_campaign(session: Session, campaign_id: str) -> Campaign:
     """On PostgreSQL this makes the campaign's writers take turns, as all writers do on SQLite."""
     session.flush()
-    return session.get_one(Campaign, campaign_id, with_for_update={"key_share": True}, populate_existing=True)
+    return session.scalars(_LOCKED, {"id": campaign_id}).one()
 
 
 def is_fixed_panel(campaign: Campaign, lot: float) -> bool:
@@ -49,19 +67,10 @@ def panel_wanted_for(task: Task, votes: Sequence[Vote]) -> int:
 
 def votes_on(session: Session, campaign: Campaign, task_ids: Collection[str]) -> dict[str, list[Vote] | None]:
     """The answers that fill seats. None for a task that a lead has settled."""
-    fills_seat = (
-        (Assignment.task_id == Task.id)
-        & Assignment.answered.is_not(None)
-        & Assignment.purpose.in_(["panel", "second pass"])
-        & (Assignment.person_id != (campaign.reference_id or 0))
-        & ~is_excluded(Assignment.campaign_id, Assignment.person_id)
-    )
-    query = select(Task.id, _IS_SETTLED, Assignment.purpose, Assignment.answer["verdict"].as_string())
     votes: dict[str, list[Vote] | None] = {}
-    found = defaultdict(list)
-    for task_id, is_settled, *vote in session.execute(
-        query.outerjoin(Assignment, fills_seat).where(Task.id.in_(task_ids))
-    ):
+    found: dict[str, list[Vote]] = defaultdict(list)
+    asked = {"tasks": list(task_ids), "expert": campaign.reference_id or 0}
+    for task_id, is_settled, *vote in session.execute(_VOTES, asked):
         votes[task_id] = None if is_settled else found[task_id]
         if vote[0]:
             found[task_id].append(Vote(*vote))

@@ -1,0 +1,140 @@
+"""Making and changing campaigns."""
+
+import shutil
+
+import pytest
+
+from listenpost_proto.errors import ListenpostError
+from listenpost_server.agreement.consensus import consensus
+from listenpost_server.campaigns.filling import fill_campaign
+from listenpost_server.jobs.queue import Work
+from listenpost_server.jobs.tables import Job
+from listenpost_server.review.tables import Campaign, LabelRow
+from tests.server.campaigning import (
+    add_archive,
+    campaign_row,
+    keep,
+    make_campaign,
+    next_tasks,
+    post,
+    send_clips,
+    sqlite_only,
+    tasks_of,
+    work,
+    write_card,
+)
+from tests.server.messages import clip, recording, rows, run_next_job, send
+
+
+@pytest.fixture
+def lead(client_of):
+    return client_of("admin")
+
+
+def rerun_last_job(study):
+    job = rows(study, Job)[-1]
+    return fill_campaign(Work(study, job), **job.arguments)
+
+
+@sqlite_only
+def test_someone_alone_starts_at_once_and_sees_no_panel_until_they_invite(study, lead):
+    send_clips(study, 2)
+    campaign = make_campaign(study, lead, is_open=False)
+    assert len(work(study, lead, campaign)) == 2
+    assert campaign_row(study, campaign).open_count == 0
+    paths = ["/campaigns", "/campaigns/new", f"/review/{campaign}"]
+    paths += [f"/campaigns/{campaign}{tab}" for tab in ("", "/examples", "/messages", "/settings")]
+    machinery = ["panel", "pilot", "agreement", "practice item", "check item", "second pass", "expert", "volunteer"]
+
+    def words_seen():
+        pages = "".join(lead.get(path).raise_for_status().text for path in paths).lower()
+        return [word for word in machinery if word in pages]
+
+    assert words_seen() == []
+    lead.post("/people", data={"role": "annotator"})
+    assert words_seen() == machinery
+
+
+def test_clips_move_from_the_detectors_queue_and_no_choice_of_a_detector_reaches_test_audio(study, lead):
+    for day in (1, 2, 3, 4):
+        send_clips(study, 2, recording(f"{day}.wav", day=day))
+    work(study, lead, "devices", most=1)
+    campaign = make_campaign(study, lead, targets="", count=3)
+    assert rerun_last_job(study) == "Added 0 task(s)."
+    assert campaign_row(study, campaign).targets == ["beep"]
+    assert (len(tasks_of(study, campaign)), campaign_row(study, "devices").open_count) == (3, 2)
+    post(lead, f"/campaigns/{campaign}/tasks", source="clips")
+    assert run_next_job(study) == "Added 2 task(s)."
+    assert recording("4.wav").id not in {task.recording_id for task in tasks_of(study, campaign).values()}
+    assert (len(tasks_of(study, "devices")), campaign_row(study, "devices").task_count) == (1, 1)
+
+
+def test_random_stretches_ask_one_target_after_another_and_a_rerun_adds_nothing(study, lead, tmp_path):
+    add_archive(study, lead, write_card(tmp_path / "card"))
+    campaign = make_campaign(study, lead, targets="beep\r\n\r\n boop \r\nbeep", source="random", archive=1, count=3)
+    assert rerun_last_job(study) == "Added 0 task(s)."
+    assert [task["target"] for task in work(study, lead, campaign)] == ["beep"] * 3 + ["boop"] * 3
+
+
+@sqlite_only
+def test_a_choice_that_cannot_work_says_why_and_stores_nothing(study, lead, tmp_path):
+    card = write_card(tmp_path / "card")
+    add_archive(study, lead, card)
+    usual = {"name": "Dawn", "targets": "beep", "source": "random", "archive": 1}
+    for fields, message in [
+        ({"targets": " "}, "Name at least one target"),
+        ({"source": "clips"}, "No clip from a detector"),
+        ({"archive": ""}, "choose an archive"),
+        ({"channel": 2}, "no recording with a channel 2"),
+        ({"high_hz": 9000}, "up to 8000 Hz only"),
+        ({"low_hz": 3000, "high_hz": 2000}, "from a low to a higher frequency"),
+        ({"window_ms": 1}, "the window must be from 11.8 to 3000 ms"),
+        ({"seconds": "nan"}, "seconds"),
+        ({"palette": "jet"}, "choose one of magma"),
+        ({"panel_size": 3, "reference_id": 99}, "The expert must be someone"),
+    ]:
+        response = lead.post("/campaigns", data=usual | fields)
+        assert (response.status_code in (400, 422), message in response.text) == (True, True), fields
+    assert rows(study, Campaign) == []
+
+    with pytest.raises(ListenpostError, match="No recording in the archive fits"):
+        make_campaign(study, lead, **usual | {"source": "chosen", "first_day": "2030-01-01"})
+    shutil.rmtree(card)
+    with pytest.raises(ListenpostError, match=r"No task could be added. Left out 14 stretch"):
+        make_campaign(study, lead, **usual)
+
+
+@sqlite_only
+def test_an_example_from_another_campaign_counts_only_there(study, client_of, lead):
+    person = client_of("annotator")
+    send(study, clip(start=50))
+    [elsewhere] = work(study, lead, "devices", lambda task: "yes")
+    send_clips(study, 1)
+    campaign = make_campaign(study, lead, panel_size=1)
+    examples = f"/campaigns/{campaign}/examples"
+    form = {"task": elsewhere["id"], "author": lead.person.id, "use": "check"}
+    assert "cannot serve here" in lead.post(examples, data=form).text
+    keep(lead, campaign, elsewhere, "practice")
+    assert elsewhere["id"] not in lead.get(f"{examples}?elsewhere=1").text
+    practice, _ = work(study, person, campaign)
+    with study.read() as session:
+        assert [one.campaign_id for one in consensus(session) if one.start == 50] == ["devices"]
+    post(lead, f"{examples}/drop", task=practice["id"])
+    assert next_tasks(client_of("annotator"), campaign) == []
+    assert len(rows(study, LabelRow)) == 2
+
+
+@sqlite_only
+def test_a_dropped_example_returns_to_the_queue_and_a_finished_campaign_gives_no_tasks(study, client_of, lead):
+    person = client_of("annotator")
+    send_clips(study, 1)
+    campaign = make_campaign(study, lead, panel_size=2)
+    [task] = work(study, lead, campaign)
+    keep(lead, campaign, task, "catalogue")
+    assert next_tasks(person, campaign) == []
+    post(lead, f"/campaigns/{campaign}/examples/drop", task=task["id"])
+    post(lead, f"/campaigns/{campaign}/finish")
+    assert next_tasks(person, campaign) == []
+    post(lead, f"/campaigns/{campaign}/open")
+    assert next_tasks(person, campaign) == [task]
+    assert "cannot be finished" in lead.post("/campaigns/devices/finish").text
