@@ -1,7 +1,9 @@
 """Archives through their pages and their job, on real files."""
 
+import os
 import shutil
 from collections import Counter
+from contextlib import suppress
 from datetime import date
 
 import numpy as np
@@ -96,7 +98,8 @@ def test_gapless_files_give_what_one_long_recording_would(study, admin, detector
     samples = beeps(30, at=[3.1, 9.85, 19.6, 20.2])
     for number in range(3):
         write_audio(tmp_path / "card" / f"20240501_0600{number}0.wav", samples[number * 160000 :][:160000])
-    scan(study, admin, tmp_path / "card", detector=detector, timezone="UTC", best_clips=10)
+    # The audit then takes every frame with a call.
+    scan(study, admin, tmp_path / "card", detector=detector, timezone="UTC", audit_clips=12)
     with study.read() as session:
         found = session.query(DetectionRow).all()
         spans = sorted((one.run.recording.start.second + one.start, one.end - one.start) for one in found)
@@ -115,6 +118,18 @@ def test_a_recording_that_a_device_reported_counts_once(study, admin, detector, 
     scan(study, admin, card, detector=detector)
     assert [len(rows(study, table)) for table in (RecordingRow, Run, Effort, DetectionRow)] == [2, 2, 2, 3]
     assert not rows(study, ClipRow, ClipRow.recording_id == heard.id)
+
+
+@sqlite_only
+def test_the_archives_detector_is_the_one_shown_and_any_file_name_will_do(study, admin, detector, card):
+    other = add_detector(study, tone_detector(bias=-5), "bolder").id
+    with suppress(OSError, UnicodeError):  # Not every system allows such a name.
+        (card / "MOTH_20240501_180000.wav").rename(card / os.fsdecode(b"caf\xe9 100%.wav"))
+    for number, chosen in enumerate((detector, other, detector)):
+        scan(study, admin, card, "/archives/1" if number else "/archives", detector=chosen)
+        assert [run.detector_id for run in rows(study, Run, Run.is_current)] == [chosen] * 2
+    assert [one.status for one in rows(study, ArchiveFile)] == ["ok", "ok"]
+    assert admin.get("/api/v1/exports/detections").text.count(detector) == 3
 
 
 @sqlite_only

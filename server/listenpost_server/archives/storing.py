@@ -37,16 +37,17 @@ class Store:
         file = session.get_one(ArchiveFile, task.id)
         found = Examined("unreadable", outcome.cause) if isinstance(outcome, Failure) else outcome
         is_renoted = file.notes_id not in (None, self._archive.notes_id)
-        if found.status:
-            file.status, file.note = found.status, found.note
+        row = None
         if recording := found.recording:
             is_renoted = is_renoted and file.recording_id == recording.id
-            store_recording(session, recording)
+            row = store_recording(session, recording)
             file.recording_id, file.mark, file.signature = recording.id, found.mark, found.signature
             file.detector_id, file.ends, file.next_id = self._archive.detector_id, found.ends, None
             self._undated_s += 0 if recording.day else recording.duration_s
+        if found.status:
+            file.status, file.note = found.status, found.note
         if found.description and file.recording_id:
-            row = session.get_one(RecordingRow, file.recording_id)
+            row = row or session.get_one(RecordingRow, file.recording_id)
             if is_renoted:
                 correct_recording(session, row, found.description)
             self._describe(session, file, row, found.description, is_renoted)
@@ -60,22 +61,27 @@ class Store:
     def _reports(self, session: Session, file: ArchiveFile, findings: Sequence[Findings]) -> None:
         for one in findings:
             recording = one.report.recording
+            row = session.get_one(RecordingRow, recording.id)
             # Recordings with no date share their places as if they came one after another.
             when = recording.day.isoformat() if recording.day else int(self._undated_s // DAY_S)
             who = recording.recorder or recording.site or file.stream or ""
             day = derive_id("archive", self._archive.id, who, when, one.report.detector)
             report = one.report.model_copy(update={"audit_pool": derive_id(day, self._archive.draw)})
             # What a device or another archive has reported has had its clips.
-            is_new = store_report(session, None, report)
-            if make_current(session, report) and is_new:
+            if not store_report(session, None, report):
+                make_current(session, report)
+            elif not row.replaced_by:
                 for pick in one.picks:
                     self._enter(day, report, pick)
 
     def settle(self, session: Session) -> None:
         """Call before each commit."""
+        query = select(Candidate.slot, Candidate.id, Candidate.rank, Candidate.is_cut)
+        holders = defaultdict(list)
+        for holder in session.execute(query.where(Candidate.slot.in_([slot for slot, _ in self._entries]))):
+            holders[holder.slot].append(holder)
         for (slot, quota), entries in self._entries.items():
-            query = select(Candidate.id, Candidate.rank, Candidate.is_cut).filter_by(slot=slot)
-            held = session.execute(query).all()
+            held = holders[slot]
             places = max(0, quota - sum(one.is_cut for one in held))
             rivals: list[tuple[float, Any]] = [(one.rank, one.id) for one in held if not one.is_cut]
             rivals = sorted([*rivals, *((one["rank"], one) for one in entries)], key=lambda pair: pair[0])

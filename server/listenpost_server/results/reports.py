@@ -42,13 +42,11 @@ def store_report(session: Session, device: str | None, report: Report) -> bool:
     return is_new
 
 
-def make_current(session: Session, report: Report) -> bool:
-    """Show this stored run though a newer one exists. False if a longer copy stands for its recording."""
-    if session.get_one(RecordingRow, report.recording.id).replaced_by:
-        return False
-    runs = update(Run).filter_by(recording_id=report.recording.id, channel=report.channel)
-    session.connection().execute(runs.values(is_current=Run.id == report.run_id))
-    return True
+def make_current(session: Session, report: Report) -> None:
+    """Show this stored run though a newer one exists, unless a longer copy stands for its recording."""
+    if session.get_one(RecordingRow, report.recording.id).replaced_by is None:
+        runs = update(Run).filter_by(recording_id=report.recording.id, channel=report.channel)
+        session.connection().execute(runs.values(is_current=Run.id == report.run_id))
 
 
 def store_clip(session: Session, storage: Storage, clip: Clip, sha256: str | None = None) -> ClipRow | None:
