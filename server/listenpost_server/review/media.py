@@ -18,7 +18,7 @@ from listenpost_proto.card import FrontEnd
 from listenpost_proto.errors import ListenpostError
 
 SPEEDS = (0.025, 0.05, 0.1, 0.25, 0.5, 1, 2, 4, 8, 16, 32, 64)
-PALETTES = {"magma": "Dark, warm colours", "viridis": "Blue to yellow", "gray_r": "Black on white"}
+PALETTES = {"magma": "Black to orange", "viridis": "Blue to yellow", "gray_r": "Black on white"}
 LONGEST_PLAYBACK_S = 900
 _PLAYBACK_RATE = 32000
 _BANDS = 160

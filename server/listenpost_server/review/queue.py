@@ -83,10 +83,11 @@ def take_tasks(session: Session, campaign_id: str, person: Person, count: int) -
         one.purpose, one.turn = purpose, member.turns
         session.add(one)
         held.append(one)
-    for one in held:
-        one.held_until = asked["now"] + HOLD
-    # A check and the task after it may overshoot, which the list's length must not show.
-    return sorted(held, key=lambda one: one.turn)[:count]
+    # A check and the task after it may overshoot by one, which the list's length must not show.
+    held.sort(key=lambda one: one.turn)
+    for place, one in enumerate(held):
+        one.held_until = asked["now"] + HOLD if place <= count else None
+    return held[:count]
 
 
 def give_back(session: Session, campaign_id: str, person_id: int | None = None) -> None:

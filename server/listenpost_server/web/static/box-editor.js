@@ -1,6 +1,5 @@
 // Drawing, moving and resizing boxes on a spectrogram, by mouse, finger or keys.
 
-import { hertz } from "./clip-view.js";
 import { clamp, make } from "./dom.js";
 
 const CORNERS = ["start low", "start high", "end low", "end high"];
@@ -143,7 +142,7 @@ export class BoxEditor {
       const name = box.target + (box.verdict === "yes" ? "" : "?");
       const corners = index === chosen ? CORNERS.map(cornerAt) : [];
       const node = make("div", { className: "box", role: "img" }, make("span", { className: "name" }, name), ...corners);
-      node.ariaLabel = `${name} ${measuresOf(box)}`;
+      node.ariaLabel = `${name} at ${box.start.toFixed(1)} s: ${measuresOf(box)}`;
       Object.assign(node.dataset, { index, verdict: box.verdict });
       node.classList.toggle("selected", index === chosen);
       node.style.setProperty("--box", colourOf(this.targets.indexOf(box.target)));
@@ -154,7 +153,7 @@ export class BoxEditor {
 }
 
 export const measuresOf = (box) =>
-  `${box.start.toFixed(2)}–${box.end.toFixed(2)} s, ${hertz(box.low_hz)}–${hertz(box.high_hz)}`;
+  `${+(box.end - box.start).toPrecision(3)} s, ${Math.round(box.low_hz)}–${Math.round(box.high_hz)} Hz`;
 
 function cornerAt(corner) {
   const node = make("span", { className: "corner" });

@@ -2,7 +2,7 @@
 
 import { clamp, make, percent } from "./dom.js";
 
-export const hertz = (hz) => (hz >= 1000 ? `${+(hz / 1000).toFixed(2)} kHz` : `${+hz.toFixed(1)} Hz`);
+const hertz = (hz) => (hz >= 1000 ? `${+(hz / 1000).toFixed(2)} kHz` : `${+hz.toFixed(1)} Hz`);
 
 /** Fetched and decoded ahead of time, so that showing it takes no wait. */
 export function preload(task) {
@@ -37,7 +37,7 @@ export class ClipView {
     this.frame.style.left = percent(task.frame[0] / task.seconds);
     this.frame.style.right = percent(1 - task.frame[1] / task.seconds);
     const every = this.isSmall ? Math.ceil(task.frequencies.length / 3) : 1;
-    const shown = task.frequencies.filter((_, index) => index % every === every >> 1);
+    const shown = task.frequencies.filter((_, index) => index % every === 0);
     this.frequencies.replaceChildren(...shown.map(([hz, share]) => tick(hertz(hz), "bottom", share)));
     this.boxes.replaceChildren();
     this.setZoom(this.zoom);

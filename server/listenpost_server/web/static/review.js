@@ -146,7 +146,8 @@ function onRefusal(message) {
 
 function actionFor(event) {
   const key = event.key.toLowerCase();
-  if (key === "z" || key === "backspace") return event.altKey ? null : goBack;
+  if (key === "backspace") return (!feedback && screen?.way.erase?.()) || goBack;
+  if (key === "z") return !event.altKey && !event.shiftKey && goBack;
   if (!screen || event.ctrlKey || event.metaKey || event.altKey) return null;
   const switches = ways.grid ? { g: () => chooseWay(chosen === ways.grid ? "clip" : "grid") } : {};
   const keys = { ...shared.keys, ...(feedback ? { enter: advance } : { ...switches, ...screen.way.keys }) };

@@ -44,7 +44,7 @@ export function boxesWay({ submit, store, targets }) {
     chips.forEach((chip, index) => (chip.ariaPressed = targets[index] === (selected?.target ?? editor.target)));
     for (const id of ["box-doubt", "box-remove", "box-play"]) element(id).disabled = !selected;
     element("box-doubt").ariaPressed = selected?.verdict === "uncertain";
-    element("box-measures").textContent = selected ? measuresOf(selected) : "Drag on the picture to draw a box.";
+    element("box-measures").textContent = selected ? measuresOf(selected) : "Drag to draw a box.";
     element("finish-text").textContent = isSeen ? `Finished, with ${count}` : "Next part";
   }
 
@@ -117,6 +117,7 @@ export function boxesWay({ submit, store, targets }) {
     keys,
     view: () => view,
     undo: () => editor.undo(),
+    erase: () => editor.selected && actions["box-remove"],
     playFrom: () => (view.window.scrollLeft / view.sheet.clientWidth) * view.task.seconds,
     question: () => ["Box every ", targets.length > 3 ? "target" : targets.join(" and "), " between the lines"],
     show([task]) {

@@ -9,7 +9,11 @@ export const VERDICT_KEYS = { y: "yes", u: "uncertain", n: "no" };
 export function clipWay({ submit, askSpecies }) {
   const view = new ClipView();
   const buttons = [...document.querySelectorAll("#way-clip [data-verdict]")];
-  const answer = (verdict, more) => submit([{ verdict, ...more }]);
+  function answer(verdict, more) {
+    // The picture changes at once, so the button shows which key was taken.
+    element(`say-${verdict}`).animate({ boxShadow: ["0 0 0 5px", "0 0 0 0 transparent"] }, 300);
+    submit([{ verdict, ...more }]);
+  }
   const other = () => askSpecies((name) => answer("no", { other_species: name }));
   element("clip-view").append(view.root);
   view.picture.addEventListener("click", (event) => play(view, view.pointAt(event).time));
