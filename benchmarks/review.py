@@ -2,7 +2,7 @@
 
     python -m benchmarks.review [--tasks 1000000] [--people 50] [--pace 1] [--seconds 30]
 
-The server is a real process on SQLite. Each simulated annotator makes the page's requests: tasks eight
+The server is a real process on SQLite. Each simulated annotator makes the page's requests: tasks twelve
 ahead, each one's spectrogram, an answer every `pace` seconds on average, and the audio of one in five.
 """
 
@@ -30,7 +30,7 @@ from tests.server.messages import clip, send
 from tests.stack import Server
 
 CLIPS = 600
-AHEAD = 8
+AHEAD = 12
 KEY_PRESSES = 60
 # Tasks share clips, as a million files would take hours to write; but more than the server's cache holds.
 _FILL = """
@@ -61,7 +61,9 @@ def fill(server: Server, tasks: int) -> str:
     send(server.study, *[clip(start=1 + index / 2) for index in range(CLIPS)])
     assert server.count(ClipRow) == CLIPS
     with server.study.write() as session:
-        campaign = create_campaign(session, "Benchmark", ["beep"], panel_size=3, task_count=tasks, open_count=tasks)
+        campaign = create_campaign(
+            session, "Benchmark", ["beep"], panel_size=3, task_count=tasks, open_count=tasks
+        )
         session.execute(text("PRAGMA cache_size = -500000"))
         session.execute(text("CREATE TEMP TABLE numbered AS SELECT * FROM clips"))
         session.execute(text(_FILL), {"tasks": tasks, "clips": CLIPS, "campaign": campaign.id})
@@ -93,9 +95,13 @@ def annotate(server: Server, campaign: str, login: str, pace: float, until: floa
     while due < until:
         time.sleep(max(0, due - time.perf_counter()))
         if queue:
-            request("answer", f"/api/tasks/{queue.pop(0)['id']}/answer", {"verdict": draw.choice(["yes", "no"])})
+            request(
+                "answer", f"/api/tasks/{queue.pop(0)['id']}/answer", {"verdict": draw.choice(["yes", "no"])}
+            )
         if len(queue) <= AHEAD / 2:
-            given = json.loads(request("next tasks", "/api/tasks/next", {"campaign": campaign, "count": AHEAD}))
+            given = json.loads(
+                request("next tasks", "/api/tasks/next", {"campaign": campaign, "count": AHEAD})
+            )
             for task in given["tasks"]:
                 if task not in queue:
                     request("spectrogram", task["picture"])
@@ -108,8 +114,12 @@ def annotate(server: Server, campaign: str, login: str, pace: float, until: floa
 def key_to_picture(server: Server, campaign: str) -> list[float]:
     """Seconds, at three presses a second."""
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page(base_url=server.url)
-        page.context.add_cookies([{"name": cookie_name(server.study), "value": new_login(server, "Browser"), "url": server.url}])
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page(
+            base_url=server.url
+        )
+        page.context.add_cookies(
+            [{"name": cookie_name(server.study), "value": new_login(server, "Browser"), "url": server.url}]
+        )
         page.goto("/review/" + campaign)
         page.get_by_role("button", name="Start").click()
         page.locator("#clip-view img[src]").wait_for()
@@ -143,10 +153,14 @@ def main() -> None:
         counted_from, used = time.perf_counter() + 8, sum(server.process.cpu_times()[:2])
         until = counted_from + options.seconds
         with ThreadPoolExecutor(options.people) as pool:
-            list(pool.map(lambda login: annotate(server, campaign, login, options.pace, until, times), people))
+            list(
+                pool.map(lambda login: annotate(server, campaign, login, options.pace, until, times), people)
+            )
         used = sum(server.process.cpu_times()[:2]) - used
         for name, found in times.items():
-            report(f"{name}, {options.people} people", [took for began, took in found if began >= counted_from])
+            report(
+                f"{name}, {options.people} people", [took for began, took in found if began >= counted_from]
+            )
         for path in ("/", "/campaigns", f"/campaigns/{campaign}"):
             took = [server.admin.get(path).raise_for_status().elapsed.total_seconds() for _ in range(6)]
             report(path.replace(campaign, "ID"), took[1:])

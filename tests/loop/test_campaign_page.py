@@ -16,7 +16,11 @@ NAME = "Dawn <i>chorus</i>"
 
 
 def truth(task):
-    return "yes" if overlap((task.start, task.end), (task.start // 5 * 5 + 2, task.start // 5 * 5 + 2.3)) else "no"
+    return (
+        "yes"
+        if overlap((task.start, task.end), (task.start // 5 * 5 + 2, task.start // 5 * 5 + 2.3))
+        else "no"
+    )
 
 
 def press(page, name):
@@ -27,7 +31,9 @@ def press(page, name):
 
 def shown_task(page, tasks, answered):
     """None once the page says that no task is waiting."""
-    shown = "ids => !finished.hidden || (task.dataset.id && !ids.includes(task.dataset.id) && task.dataset.id)"
+    shown = (
+        "ids => !finished.hidden || (task.dataset.id && !ids.includes(task.dataset.id) && task.dataset.id)"
+    )
     return tasks.get(page.wait_for_function(shown, arg=answered).json_value())
 
 
@@ -82,7 +88,9 @@ def test_a_campaign_from_its_form_to_the_report(server, new_page, tmp_path, size
         expect(page.get_by_text("Practice", exact=True)).to_be_visible()
         page.locator(f"#say-{'uncertain' if page is careless else truth(tasks[known[1]])}").click()
         verdict = "Not quite." if page is careless else "Right!"
-        expect(page.locator("#feedback")).to_contain_text(f"{verdict} The answer is {truth(tasks[known[1]])}. <u>Practice</u>")
+        expect(page.locator("#feedback")).to_contain_text(
+            f"{verdict} The answer is {truth(tasks[known[1]])}. <u>Practice</u>"
+        )
         if page is careless:
             assert_accessible(page)
         press(page, "Continue")
@@ -113,16 +121,24 @@ def test_a_campaign_from_its_form_to_the_report(server, new_page, tmp_path, size
         expect(lead.get_by_role("link", name=tab, exact=True)).to_have_attribute("aria-current", "page")
         assert_accessible(lead)
     expect(lead.get_by_text("8 of 8 tasks done")).to_be_visible()
-    expect(lead.get_by_role("row", name="Annotator 3")).to_contain_text("7 0 of 1 0 of 1", use_inner_text=True)
+    expect(lead.get_by_role("row", name="Annotator 3")).to_contain_text(
+        "7 0 of 1 0 of 1", use_inner_text=True
+    )
     lead.get_by_text("Finish and report back").click()
     press(lead, "Finish the campaign")
     expect(lead.get_by_text("Finished.")).to_be_visible()
 
     first.goto("/review")
     first.get_by_role("link", name="Read the report").click()
-    for text in ("beep: 4 clips with a call", "Of 1 hidden check items, you got 1 right.", "Trust your ears."):
+    for text in (
+        "beep: 4 clips with a call",
+        "Of 1 hidden check items, you got 1 right.",
+        "Trust your ears.",
+    ):
         expect(first.get_by_text(text)).to_be_visible()
     assert_accessible(first)
     with server.study.read() as session:
         merged = {one.task_id: (one.verdict, one.votes, one.is_simulated) for one in consensus(session)}
-    assert merged == {key: (truth(task), 1 if key in known else 3, key not in known) for key, task in tasks.items()}
+    assert merged == {
+        key: (truth(task), 1 if key in known else 3, key not in known) for key, task in tasks.items()
+    }

@@ -4,10 +4,10 @@ import pytest
 from playwright.sync_api import expect
 
 from listenpost_server.agreement.consensus import consensus
+from listenpost_server.results.tables import ClipRow
 from listenpost_server.review.campaigns import create_campaign
 from listenpost_server.review.tables import LabelRow, Task
 from listenpost_server.review.tasks import add_tasks
-from listenpost_server.results.tables import ClipRow
 from tests.loop.browsing import assert_accessible, drag, log_in
 from tests.server.messages import clip, send
 from tests.support import wait_until
@@ -67,7 +67,11 @@ def test_boxes_are_drawn_moved_resized_and_labelled_by_mouse_touch_and_keys(serv
         def at(seconds, hz, page=page):
             """Where the axes put it."""
             picture = page.locator("#boxes-view .picture").bounding_box()
-            tick = page.locator("#boxes-view .frequencies").get_by_text(f"{hz / 1000:g} kHz", exact=True).bounding_box()
+            tick = (
+                page.locator("#boxes-view .frequencies")
+                .get_by_text(f"{hz / 1000:g} kHz", exact=True)
+                .bounding_box()
+            )
             return picture["x"] + seconds / 2 * picture["width"], tick["y"] + tick["height"] / 2
 
         # Begun in the context, it starts at the line.
@@ -89,7 +93,9 @@ def test_boxes_are_drawn_moved_resized_and_labelled_by_mouse_touch_and_keys(serv
         expect(page.get_by_text("No tasks are waiting")).to_be_visible()
 
         with server.study.read() as session:
-            [box] = [label for one in consensus(session, Task.campaign_id == campaign) for label in one.labels]
+            [box] = [
+                label for one in consensus(session, Task.campaign_id == campaign) for label in one.labels
+            ]
         assert (box.target, box.verdict) == ("boop", "uncertain")
         assert (box.start, box.end) == pytest.approx((5.1, 5.4), abs=0.01)
         assert (box.low_hz, box.high_hz) == pytest.approx((1500, 2500), rel=0.02)

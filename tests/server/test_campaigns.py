@@ -44,7 +44,16 @@ def test_someone_alone_starts_at_once_and_sees_no_panel_until_they_invite(study,
     assert campaign_row(study, campaign).open_count == 0
     paths = ["/campaigns", "/campaigns/new", f"/review/{campaign}"]
     paths += [f"/campaigns/{campaign}{tab}" for tab in ("", "/examples", "/messages", "/settings")]
-    machinery = ["panel", "pilot", "agreement", "practice item", "check item", "second pass", "expert", "volunteer"]
+    machinery = [
+        "panel",
+        "pilot",
+        "agreement",
+        "practice item",
+        "check item",
+        "second pass",
+        "expert",
+        "volunteer",
+    ]
 
     def words_seen():
         pages = "".join(lead.get(path).raise_for_status().text for path in paths).lower()
@@ -71,7 +80,9 @@ def test_clips_move_from_the_detectors_queue_and_no_choice_of_a_detector_reaches
 
 def test_random_stretches_ask_one_target_after_another_and_a_rerun_adds_nothing(study, lead, tmp_path):
     add_archive(study, lead, write_card(tmp_path / "card"))
-    campaign = make_campaign(study, lead, targets="beep\r\n\r\n boop \r\nbeep", source="random", archive=1, count=3)
+    campaign = make_campaign(
+        study, lead, targets="beep\r\n\r\n boop \r\nbeep", source="random", archive=1, count=3
+    )
     assert rerun_last_job(study) == "Added 0 task(s)."
     assert [task["target"] for task in work(study, lead, campaign)] == ["beep"] * 3 + ["boop"] * 3
 
@@ -125,7 +136,9 @@ def test_an_example_from_another_campaign_counts_only_there(study, client_of, le
 
 
 @sqlite_only
-def test_a_dropped_example_returns_to_the_queue_and_a_finished_campaign_gives_no_tasks(study, client_of, lead):
+def test_a_dropped_example_returns_to_the_queue_and_a_finished_campaign_gives_no_tasks(
+    study, client_of, lead
+):
     person = client_of("annotator")
     send_clips(study, 1)
     campaign = make_campaign(study, lead, panel_size=2)

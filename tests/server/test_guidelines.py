@@ -101,7 +101,12 @@ def test_no_response_to_an_annotator_holds_a_score_an_answer_a_file_name_or_a_po
     post(lead, f"/campaigns/{campaign}/open")
     blind, responses = people[1], []
     before = next_tasks(blind, campaign)
-    work(study, people[0], campaign, lambda task: {"verdict": "no", "note": "first's secret", "other_species": "Wren"})
+    work(
+        study,
+        people[0],
+        campaign,
+        lambda task: {"verdict": "no", "note": "first's secret", "other_species": "Wren"},
+    )
     post(people[0], f"/review/{campaign}/questions", text="question's secret")
 
     blind.event_hooks["response"] = [lambda response: responses.append((response.read(), response.headers))]
@@ -116,7 +121,17 @@ def test_no_response_to_an_annotator_holds_a_score_an_answer_a_file_name_or_a_po
     assert "Your part" in blind.get(f"/review/{campaign}/guide").text
 
     everything = b"".join(body + str(headers.raw).encode() for body, headers in responses)
-    secrets = ["nest-site", "Hidden Gully", "moth", "2024", "0.4321", "secret", "Wren", "Annotator 1", named.id]
+    secrets = [
+        "nest-site",
+        "Hidden Gully",
+        "moth",
+        "2024",
+        "0.4321",
+        "secret",
+        "Wren",
+        "Annotator 1",
+        named.id,
+    ]
     secrets += [text for one in sent for text in (one.id, *(str(time) for time in (*one.frame, *one.span)))]
     assert [text for text in secrets if text.encode() in everything] == []
 
@@ -139,7 +154,9 @@ def test_check_items_look_like_any_other_and_never_become_labels(study, lead, pe
     assert [key in checks for key, _ in seen] == [True, False] * 3 + [False] * 2
     assert len({looks for _, looks in seen}) == 1
     for table in (LabelRow, ReviewedSpanRow):
-        assert [row.author_id for row in rows(study, table, table.task_id.in_(checks))] == [lead.person.id] * 3
+        assert [row.author_id for row in rows(study, table, table.task_id.in_(checks))] == [
+            lead.person.id
+        ] * 3
     assert "Annotator 1 8 – 0 of 3" in text_of(lead.get(f"/campaigns/{campaign}"))  # noqa: RUF001
 
 
@@ -151,7 +168,9 @@ def test_playback_runs_from_a_quarter_to_four_times_the_speed(study, people):
     for speed in task["speeds"]:
         audio, rate = soundfile.read(io.BytesIO(people[0].get(f"{task['audio']}&speed={speed}").content))
         assert len(audio) / rate == pytest.approx(2 / speed)
-        assert np.abs(np.fft.rfft(audio)).argmax() * rate / len(audio) == pytest.approx(2500 * speed, rel=0.002)
+        assert np.abs(np.fft.rfft(audio)).argmax() * rate / len(audio) == pytest.approx(
+            2500 * speed, rel=0.002
+        )
 
 
 @sqlite_only
@@ -180,7 +199,9 @@ def test_a_pilot_suggests_the_panel_size_for_each_period(study, lead, people):
     home = f"/campaigns/{campaign}"
     post(lead, f"{home}/pilot", tasks=21, people=2)
     assert len(work(study, people[0], campaign)) == 21
-    work(study, people[1], campaign, lambda task: contrary(task) if task.recording_id == june else truth(task))
+    work(
+        study, people[1], campaign, lambda task: contrary(task) if task.recording_id == june else truth(task)
+    )
     assert work(study, people[2], campaign) == []
     page = text_of(lead.get(home))
     assert "Pilot: 21 of 21 tasks done" in page
@@ -189,16 +210,36 @@ def test_a_pilot_suggests_the_panel_size_for_each_period(study, lead, people):
 
     post(lead, f"{home}/pilot/end", panel_size=1, months=["2024-05", "2024-06"], sizes=[0, 3])
     for task in tasks_of(study, campaign).values():
-        assert task.wanted == (3 if task.recording_id == june else 1) - 2 * (task.priority < 0) or not task.wanted
+        assert (
+            task.wanted == (3 if task.recording_id == june else 1) - 2 * (task.priority < 0)
+            or not task.wanted
+        )
         assert task.is_open == (task.recording_id == june or task.priority >= 0)
-    assert [panel_size_for(alpha) for alpha in (0.9, 0.8, 0.7, 0.5, 0.3, 0.1, -0.2)] == [1, 1, 3, 5, 11, 13, 13]
+    assert [panel_size_for(alpha) for alpha in (0.9, 0.8, 0.7, 0.5, 0.3, 0.1, -0.2)] == [
+        1,
+        1,
+        3,
+        5,
+        11,
+        13,
+        13,
+    ]
 
 
 def test_a_catalogue_gives_duration_and_band_and_practice_gives_feedback(study, lead, people):
     send_clips(study, 4)
     campaign = make_campaign(study, lead, is_open=False, panel_size=1)
     example, practice = work(study, lead, campaign, lambda task: "yes", most=2)
-    keep(lead, campaign, example, "catalogue", duration_s=0.3, low_hz=1900, high_hz=2100, explanation="One note.")
+    keep(
+        lead,
+        campaign,
+        example,
+        "catalogue",
+        duration_s=0.3,
+        low_hz=1900,
+        high_hz=2100,
+        explanation="One note.",
+    )
     keep(lead, campaign, practice, "practice", explanation="Faint, but there.")
     assert "Faint, but there." in text_of(lead.get(f"/campaigns/{campaign}/examples"))
     person = people[0]
@@ -210,7 +251,11 @@ def test_a_catalogue_gives_duration_and_band_and_practice_gives_feedback(study, 
     assert "Faint, but there." not in guide
     assert person.get(example["audio"]).status_code == 200
     first, *others = next_tasks(person, campaign, 10)
-    assert (first["id"], first["practice"], [task["practice"] for task in others]) == (practice["id"], True, [False] * 2)
+    assert (first["id"], first["practice"], [task["practice"] for task in others]) == (
+        practice["id"],
+        True,
+        [False] * 2,
+    )
     feedback = {"verdict": "yes", "boxes": None, "is_right": False, "explanation": "Faint, but there."}
     assert answer(person, first, "no").json() == answer(person, first, "yes").json() == feedback
     assert rows(study, LabelRow, LabelRow.author_id == person.person.id) == []
@@ -223,12 +268,19 @@ def test_notices_reach_everyone_and_a_reply_only_who_asked(study, lead, people):
     reply = people[0].post("/api/tasks/next", json={"campaign": campaign}).json()
     assert reply["notice"] == "We meet on Friday."
     question = {"text": "Is an echo a call?", "task": reply["tasks"][0]["id"]}
-    asked = [person.post(f"/api/review/{campaign}/questions", json=question).status_code for person in people[:2]]
+    asked = [
+        person.post(f"/api/review/{campaign}/questions", json=question).status_code for person in people[:2]
+    ]
     assert asked == [204, 404]
     assert "Is an echo a call?" in text_of(lead.get(f"/campaigns/{campaign}/messages"))
     post(lead, f"/campaigns/{campaign}/questions/1", text="No, leave echoes.")
     asker, other = (text_of(person.get(f"/review/{campaign}/guide")) for person in people[:2])
-    assert ("Friday" in asker, "Friday" in other, "leave echoes" in asker, "echo" in other) == (True, True, True, False)
+    assert ("Friday" in asker, "Friday" in other, "leave echoes" in asker, "echo" in other) == (
+        True,
+        True,
+        True,
+        False,
+    )
 
 
 @sqlite_only
@@ -254,7 +306,9 @@ def test_agreement_can_be_checked_while_the_campaign_runs(study, lead, people):
 
 
 @sqlite_only
-@pytest.mark.parametrize(("second", "advice"), [(truth, "There are enough people"), (contrary, "More people would help")])
+@pytest.mark.parametrize(
+    ("second", "advice"), [(truth, "There are enough people"), (contrary, "More people would help")]
+)
 def test_the_lead_is_told_whether_there_are_enough_people(study, client_of, lead, second, advice):
     send_clips(study, 4)
     campaign = make_campaign(study, lead, panel_size=5)
@@ -267,12 +321,19 @@ def test_volunteers_get_a_report_on_the_whole_and_on_their_own_part(study, lead,
     send_clips(study, 8)
     campaign = make_campaign(study, lead, panel_size=3)
     for person, misses in zip(people, ([], [], [1]), strict=True):
-        work(study, person, campaign, lambda task, misses=misses: "no" if task.start in misses else truth(task))
+        work(
+            study, person, campaign, lambda task, misses=misses: "no" if task.start in misses else truth(task)
+        )
     assert "What was found" not in text_of(people[2].get(f"/review/{campaign}/guide"))
     post(lead, f"/campaigns/{campaign}/finish", message="Now we know where it sings.")
     assert "Read the report" in text_of(people[2].get("/review"))
     report = text_of(people[2].get(f"/review/{campaign}/guide"))
-    for part in ("where it sings.", "People 3 Answers 24 Tasks 8", "beep: 4 clips with a call", "You found 75% of"):
+    for part in (
+        "where it sings.",
+        "People 3 Answers 24 Tasks 8",
+        "beep: 4 clips with a call",
+        "You found 75% of",
+    ):
         assert part in report
 
 
@@ -303,6 +364,10 @@ def test_boxes_are_merged_and_exported_with_file_annotator_times_and_band(study,
     assert (merged.start, merged.end, merged.low_hz, merged.high_hz) == pytest.approx((7, 7.35, 1900, 2100))
     export = lead.get(f"/labels/export?campaign={campaign}").content.decode("utf-8-sig")
     row = next(row for row in csv.DictReader(io.StringIO(export)) if row["low_hz"])
-    assert (row["file"], row["annotator"], row["label"]) == ("ridge_20240502T220000Z.wav", "Annotator 1", "beep")
+    assert (row["file"], row["annotator"], row["label"]) == (
+        "ridge_20240502T220000Z.wav",
+        "Annotator 1",
+        "beep",
+    )
     assert [float(row[name]) for name in ("start", "end", "low_hz", "high_hz")] == [7, 7.3, 1900, 2100]
     assert row["start_time"].startswith("2024-05-02T22:00:07")

@@ -10,7 +10,7 @@ from sqlalchemy import update
 
 from listenpost_server.agreement.consensus import consensus
 from listenpost_server.database.base import now
-from listenpost_server.review.seats import Vote, panel_wanted
+from listenpost_server.review.seats import panel_wanted
 from listenpost_server.review.tables import Assignment, LabelRow, Task
 from tests.server.campaigning import (
     answer,
@@ -45,10 +45,18 @@ def test_six_people_at_once_give_every_task_exactly_its_panel(study, client_of):
 
 @pytest.mark.parametrize(
     ("size", "votes", "wanted"),
-    [(13, "", 4), (13, "yyyy", 0), (13, "yyyn", 2), (13, "ynynynynynyn", 1), (3, "", 2), (3, "yy", 0), (3, "yn", 1)],
+    [
+        (13, "", 4),
+        (13, "yyyy", 0),
+        (13, "yyyn", 2),
+        (13, "ynynynynynyn", 1),
+        (3, "", 2),
+        (3, "yy", 0),
+        (3, "yn", 1),
+    ],
 )
 def test_an_early_stop_asks_only_as_many_as_could_settle_it(size, votes, wanted):
-    cast = [Vote("panel", {"y": "yes", "n": "no"}[vote]) for vote in votes]
+    cast = [{"y": "yes", "n": "no"}[vote] for vote in votes]
     assert panel_wanted(size, False, cast) == wanted
     assert panel_wanted(size, True, cast) == size - len(votes)
 
@@ -60,9 +68,16 @@ def test_a_clear_answer_stops_early_except_on_the_fixed_share(study, client_of):
     campaign = make_campaign(study, lead, panel_size=3)
     with study.write() as session:
         session.execute(update(Task).values(lot=(Task.start - 0.5) / 10))
-    post(lead, f"/campaigns/{campaign}/settings", name="Dawn", panel_size=3, stops_early="on", fixed_percent=30)
+    post(
+        lead, f"/campaigns/{campaign}/settings", name="Dawn", panel_size=3, stops_early="on", fixed_percent=30
+    )
     work(study, people[0], campaign)
-    work(study, people[1], campaign, lambda task: "uncertain" if task.start == 9 else "yes" if task.start % 2 else "no")
+    work(
+        study,
+        people[1],
+        campaign,
+        lambda task: "uncertain" if task.start == 9 else "yes" if task.start % 2 else "no",
+    )
     tasks = tasks_of(study, campaign)
     assert sorted(tasks[task["id"]].start for task in work(study, people[2], campaign)) == [1, 2, 3, 9]
     assert sorted(task.start for task in tasks.values() if task.is_fixed_panel) == [1, 2, 3]
@@ -151,7 +166,11 @@ def test_counts_and_panels_hold_through_any_mix_of_answers_exclusions_and_new_se
     for person in people:
         lead.post(f"{home}/include", data={"person": person.person.id})
         work(study, person, campaign)
-    assert len({(label.task_id, label.author_id) for label in rows(study, LabelRow)}) == 30 == len(rows(study, LabelRow))
+    assert (
+        len({(label.task_id, label.author_id) for label in rows(study, LabelRow)})
+        == 30
+        == len(rows(study, LabelRow))
+    )
     with study.read() as session:
         assert {one.votes for one in consensus(session)} == {5}
     assert campaign_row(study, campaign).open_count == 0

@@ -7,8 +7,7 @@ from PIL import Image
 from listenpost_proto.base import derive_id
 from listenpost_proto.card import FrontEnd
 from listenpost_server.agreement.consensus import consensus
-from listenpost_server.review.answers import Answer
-from listenpost_server.review.feedback import is_right
+from listenpost_server.review.answers import Answer, is_right
 from listenpost_server.review.media import speeds_for
 from listenpost_server.review.tables import LabelRow, ReviewedSpanRow, Task
 from tests.server.campaigning import answer, make_campaign, next_tasks, send_clips, sqlite_only
@@ -26,7 +25,11 @@ def test_a_change_of_mind_supersedes_and_a_resent_answer_adds_nothing(study, cli
     send(study, clip())
     client = client_of("annotator")
     task = next_tasks(client)[0]
-    for fields in ({"verdict": "yes"}, {"verdict": "yes"}, {"verdict": "no", "other_species": "Wren", "note": "Far"}):
+    for fields in (
+        {"verdict": "yes"},
+        {"verdict": "yes"},
+        {"verdict": "no", "other_species": "Wren", "note": "Far"},
+    ):
         answer(client, task, **fields)
     first, second = rows(study, LabelRow)
     assert (first.verdict, second.verdict, second.supersedes_id) == ("yes", "no", first.id)
@@ -35,7 +38,9 @@ def test_a_change_of_mind_supersedes_and_a_resent_answer_adds_nothing(study, cli
     assert len(rows(study, ReviewedSpanRow)) == 1
 
 
-def test_boxes_that_are_moved_or_taken_away_are_superseded_and_the_stretch_counts_as_reviewed(study, client_of):
+def test_boxes_that_are_moved_or_taken_away_are_superseded_and_the_stretch_counts_as_reviewed(
+    study, client_of
+):
     lead = client_of("lead")
     send(study, clip(start=5))
     [task] = next_tasks(lead, make_campaign(study, lead, way="boxes", targets="beep\nboop"))
@@ -43,7 +48,10 @@ def test_boxes_that_are_moved_or_taken_away_are_superseded_and_the_stretch_count
     for boxes in ([BOX, kept, BOX], [kept], [kept, moved], [moved, kept]):
         answer(lead, task, boxes=boxes)
     assert len(rows(study, LabelRow)) == 4
-    assert [(span.target, span.start, span.end) for span in rows(study, ReviewedSpanRow)] == [("beep", 5, 6), ("boop", 5, 6)]
+    assert [(span.target, span.start, span.end) for span in rows(study, ReviewedSpanRow)] == [
+        ("beep", 5, 6),
+        ("boop", 5, 6),
+    ]
     with study.read() as session:
         standing = [(x.target, x.start, x.end, x.verdict) for one in consensus(session) for x in one.labels]
     assert standing == [("beep", 5.4, 6, "yes"), ("boop", 5.3, 5.6, "uncertain")]
@@ -109,7 +117,9 @@ def test_the_call_is_drawn_at_the_time_and_frequency_that_axes_and_boxes_give(st
     height = 1 - row / pixels.shape[0]
     assert column / pixels.shape[1] * task["seconds"] == pytest.approx(0.95, abs=0.02)
     assert height == pytest.approx(dict(task["frequencies"])[3000], abs=0.005)
-    assert np.interp(height, np.linspace(0, 1, len(task["scale"])), task["scale"]) == pytest.approx(3000, rel=0.01)
+    assert np.interp(height, np.linspace(0, 1, len(task["scale"])), task["scale"]) == pytest.approx(
+        3000, rel=0.01
+    )
 
 
 @pytest.mark.parametrize(("high_hz", "speed"), [(30, 32), (100, 8), (450, 2), (10_000, 1), (120_000, 0.1)])

@@ -36,7 +36,9 @@ def test_every_route_refuses_those_it_is_not_for(client_of):
     # Logging out comes last.
     for path in sorted(routes, key=lambda path: path == "/logout"):
         for method in map(str.upper, routes[path]):
-            allowed = next(roles for pattern, roles in WHO_MAY.items() if re.fullmatch(pattern, f"{method} {path}"))
+            allowed = next(
+                roles for pattern, roles in WHO_MAY.items() if re.fullmatch(pattern, f"{method} {path}")
+            )
             for role, client in clients.items():
                 response = client.request(method, re.sub(r"\{.*?\}", "0" * 32, path))
                 is_sent_away = response.headers.get("location") == "/login" and path != "/logout"

@@ -6,7 +6,7 @@ from typing import Annotated, Any, NamedTuple
 from fastapi import APIRouter, Body, HTTPException, Query
 from fastapi.responses import JSONResponse, Response
 from sqlalchemy import bindparam, exists, select
-from sqlalchemy.orm import Session, joinedload
+from sqlalchemy.orm import Session
 
 from listenpost_proto.base import Name
 from listenpost_proto.card import FrontEnd
@@ -16,7 +16,8 @@ from ..people.tables import LEADS, Person
 from ..results.tables import ClipRow
 from ..study import Study
 from ..web.common import Annotator, Reader, TheStudy
-from . import media, queue, tasks
+from . import media, queue
+from .answering import store_answer
 from .answers import Answer
 from .campaigns import campaigns_of, member_of
 from .tables import Assignment, Campaign, KnownAnswer, Task
@@ -26,11 +27,9 @@ router = APIRouter()
 Speed = Annotated[float | None, Query(ge=media.SPEEDS[0], le=media.SPEEDS[-1])]
 MOST_AHEAD = 36
 _CACHED = {"Cache-Control": "private, max-age=3600"}
-_NOT_YOURS = "That task was not given to you."
 
 _IS_GIVEN = exists().where(Assignment.task_id == Task.id, Assignment.person_id == bindparam("person"))
 _IS_EXAMPLE = exists().where(KnownAnswer.task_id == Task.id, KnownAnswer.use == "catalogue")
-_TO_ANSWER = select(Task, _IS_GIVEN).where(Task.id == bindparam("task")).options(joinedload(Task.clip))
 _TO_SHOW = (
     select(_IS_GIVEN | _IS_EXAMPLE, ClipRow.sha256, Campaign.palette, Campaign.front_end, ClipRow.front_end)
     .add_columns(Task.end - Task.start)
@@ -87,15 +86,8 @@ def answer(study: TheStudy, person: Annotator, task: str, said: Answer, by: int 
     if by not in (None, person.id):
         raise HTTPException(401, "Someone else has logged in on this browser.")
     with study.write() as session:
-        row, is_given = session.execute(_TO_ANSWER, {"task": task, "person": person.id}).one()
-        if not (is_given or person.role in LEADS):
-            raise HTTPException(404, _NOT_YOURS)
-        assignment = tasks.answer(session, row, person, said)
-        known = session.get(KnownAnswer, task) if assignment.purpose == "practice" else None
-    if known is None:
-        return Response(status_code=204)
-    shown = {key: known.answer[key] for key in ("verdict", "boxes")}
-    return JSONResponse(shown | {"is_right": assignment.is_right, "explanation": known.explanation})
+        feedback = store_answer(session, task, person, said, only_if_given=person.role not in LEADS)
+    return JSONResponse(feedback) if feedback else Response(status_code=204)
 
 
 @router.get("/api/tasks/{task}/spectrogram.png")
@@ -120,10 +112,10 @@ def clip_audio(study: TheStudy, _: Reader, clip: str, speed: Speed = None) -> Re
 
 def _of_task(study: Study, person: Person, task: str) -> _Shown:
     with study.read() as session:
-        row = session.execute(_TO_SHOW, {"task": task, "person": person.id}).one()
+        row = session.connection().execute(_TO_SHOW, {"task": task, "person": person.id}).one()
     is_theirs, digest, palette, campaign_view, clip_view, seconds = row
     if not (is_theirs or person.role in LEADS):
-        raise HTTPException(404, _NOT_YOURS)
+        raise HTTPException(404, "That task was not given to you.")
     return _Shown(_path(study, digest), front_end_of(campaign_view, clip_view, seconds), palette)
 
 

@@ -2,6 +2,7 @@
 
 import io
 import math
+import zlib
 from functools import lru_cache
 from pathlib import Path
 
@@ -55,14 +56,17 @@ def spectrogram_png(path: Path, front_end: FrontEnd, palette: str = "magma") -> 
     heard = power[power.any(axis=1)]
     pixels = np.zeros((max(1, len(power)), power.shape[1]), np.uint8)
     if len(heard):
-        decibels = 10 * np.log10((power + 1e-30) / (np.median(heard, axis=0) + 1e-24))
+        # Sorting is several times as quick as numpy's median and percentile.
+        medians = np.sort(heard.T)[:, len(heard) // 2]
+        decibels = 10 * np.log10((power + 1e-30) / (medians + 1e-24))
         decibels[:, band_centres(display) > recorded_rate / 2] = -3
-        top = max(_LEAST_RANGE_DB, np.percentile(decibels, 99.9))
+        top = max(_LEAST_RANGE_DB, np.sort(decibels, axis=None)[-1 - decibels.size // 1000])
         pixels[:] = np.clip((decibels + 3) / (top + 3), 0, 1) * 255
     image = Image.fromarray(pixels.T[::-1])
     image.putpalette(_colours(palette))
     png = io.BytesIO()
-    image.save(png, "png", compress_level=1)
+    # Noise has no repeats to search for.
+    image.save(png, "png", compress_type=zlib.Z_HUFFMAN_ONLY)
     return png.getvalue()
 
 

@@ -34,9 +34,13 @@ _KNOWN = (
     .join(KnownAnswer)
     .where(KnownAnswer.campaign_id == bindparam("campaign"), _IS_NEW_TO_THEM, _IS_NOT_HELD)
 )
-_PRACTICE = _KNOWN.where(KnownAnswer.use == "practice").order_by(KnownAnswer.created).limit(bindparam("count"))
+_PRACTICE = (
+    _KNOWN.where(KnownAnswer.use == "practice").order_by(KnownAnswer.created).limit(bindparam("count"))
+)
 # One on another target than the task after it would stand out.
-_CHECK = _KNOWN.where(KnownAnswer.use == "check", Task.target == bindparam("target")).order_by(Task.id).limit(1)
+_CHECK = (
+    _KNOWN.where(KnownAnswer.use == "check", Task.target == bindparam("target")).order_by(Task.id).limit(1)
+)
 _HOLDERS = select(func.count()).where(
     Assignment.task_id == Task.id,
     Assignment.purpose == "panel",
@@ -127,7 +131,10 @@ def _choose(
 def _walk(session: Session, walk: _Walk, member: Member, asked: dict[str, Any]) -> Sequence[Task]:
     def place() -> dict[str, Any]:
         is_unset = member.from_id is None
-        return {"from_priority": _FIRST_PRIORITY if is_unset else member.from_priority, "from_id": member.from_id or ""}
+        return {
+            "from_priority": _FIRST_PRIORITY if is_unset else member.from_priority,
+            "from_id": member.from_id or "",
+        }
 
     first = session.execute(walk.first, asked | place()).first()
     member.from_priority, member.from_id = first or (_LAST_PRIORITY, "")

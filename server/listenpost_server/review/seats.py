@@ -1,96 +1,97 @@
 """How many more people each task needs. Whoever changes that holds the lock on its campaign."""
 
-from collections import defaultdict
-from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Iterator, Sequence
+from itertools import groupby
+from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, bindparam, exists, func, literal, select, tuple_, update
 from sqlalchemy.orm import Session
 
+from listenpost_models.panel.ratings import VERDICTS
 from listenpost_models.panel.stopping import is_decided
 
 from ..agreement.tables import is_excluded
 from .tables import Assignment, Campaign, KnownAnswer, LabelRow, Member, Task
 
-VERDICTS = ("yes", "uncertain", "no")
 IS_KNOWN = exists().where(KnownAnswer.task_id == Task.id)
-_IS_RULED = exists().where(LabelRow.task_id == Task.id, LabelRow.purpose == "ruling")
-_IS_SETTLED = IS_KNOWN | _IS_RULED
+_IS_SETTLED = IS_KNOWN | exists().where(LabelRow.task_id == Task.id, LabelRow.purpose == "ruling")
 _FILLS_SEAT = (
     (Assignment.task_id == Task.id)
     & Assignment.answered.is_not(None)
     & ((Assignment.purpose == "panel") | (Assignment.purpose == "second pass"))
-    & (Assignment.person_id != bindparam("expert"))
+    & Assignment.person_id.is_distinct_from(Campaign.reference_id)
     & ~is_excluded(Assignment.campaign_id, Assignment.person_id)
 )
 _VOTES = (
-    select(Task.id, _IS_SETTLED, Assignment.purpose, Assignment.answer["verdict"].as_string())
+    select(Task.id, Task.priority, Task.wanted, Task.is_fixed_panel, Task.lot, Campaign.second_pass_share)
+    .add_columns(
+        func.coalesce(Task.panel_size, Campaign.panel_size).label("size"), _IS_SETTLED.label("is_settled")
+    )
+    .add_columns(Assignment.purpose, Assignment.answer["verdict"].as_string().label("verdict"))
+    .select_from(Task)
+    .join(Campaign)
     .outerjoin(Assignment, _FILLS_SEAT)
     .where(Task.id.in_(bindparam("tasks", expanding=True)))
+    .order_by(Task.id)
 )
-_LOCKED = (
-    select(Campaign)
-    .where(Campaign.id == bindparam("id"))
-    .with_for_update(key_share=True)
-    .execution_options(populate_existing=True)
-)
+_IS_CAMPAIGN = Campaign.id == bindparam("campaign")
+_LOCKED = select(Campaign).where(_IS_CAMPAIGN).with_for_update(key_share=True)
+_COUNT_OPEN = update(Campaign).where(_IS_CAMPAIGN).values(open_count=Campaign.open_count + bindparam("more"))
+_SET_SEATS = update(Task).where(Task.id == bindparam("task"))
 _AT_ONCE = 500
 
 
-class Vote(NamedTuple):
-    purpose: str
-    verdict: str | None
+class Seats(NamedTuple):
+    task_id: str
+    priority: int
+    stored: int
+    # The people who are still needed for its panel, and for that and its second pass.
+    on_panel: int
+    wanted: int
 
 
 def lock_campaign(session: Session, campaign_id: str) -> Campaign:
     """On PostgreSQL this makes the campaign's writers take turns, as all writers do on SQLite."""
     session.flush()
-    return session.scalars(_LOCKED, {"id": campaign_id}).one()
+    return session.scalars(
+        _LOCKED, {"campaign": campaign_id}, execution_options={"populate_existing": True}
+    ).one()
 
 
 def is_fixed_panel(campaign: Campaign, lot: float) -> bool:
     return not campaign.stops_early or lot < campaign.fixed_share
 
 
-def panel_wanted(size: int, is_fixed: bool, votes: Sequence[Vote]) -> int:
+def panel_wanted(size: int, is_fixed: bool, verdicts: list[str]) -> int:
     """The fewest further votes that could settle a task, so that nobody is asked in vain."""
-    verdicts = [vote.verdict for vote in votes if vote.purpose == "panel"]
     if is_fixed:
         return max(0, size - len(verdicts))
     leader = max(VERDICTS, key=verdicts.count)
     return next(more for more in range(size + 1) if is_decided(verdicts + [leader] * more, size))
 
 
-def panel_wanted_for(task: Task, votes: Sequence[Vote]) -> int:
-    return panel_wanted(task.panel_size or task.campaign.panel_size, task.is_fixed_panel, votes)
+def seats_of(session: Session, task_ids: Sequence[str]) -> Iterator[Seats]:
+    rows = session.connection().execute(_VOTES, {"tasks": task_ids}).all()
+    for _, found in groupby(rows, lambda row: row.id):
+        votes = list(found)
+        task, verdicts = votes[0], [vote.verdict for vote in votes if vote.purpose == "panel"]
+        on_panel = 0 if task.is_settled else panel_wanted(task.size, task.is_fixed_panel, verdicts)
+        # Later digits of the lot than those that choose the fixed panels, so the two shares are independent.
+        is_drawn = task.lot * 1000 % 1 < task.second_pass_share and not task.is_settled
+        lacks_second = is_drawn and all(vote.purpose != "second pass" for vote in votes)
+        yield Seats(task.id, task.priority, task.wanted, on_panel, on_panel or int(lacks_second))
 
 
-def votes_on(session: Session, campaign: Campaign, task_ids: Collection[str]) -> dict[str, list[Vote] | None]:
-    """The answers that fill seats. None for a task that a lead has settled."""
-    votes: dict[str, list[Vote] | None] = {}
-    found: dict[str, list[Vote]] = defaultdict(list)
-    asked = {"tasks": list(task_ids), "expert": campaign.reference_id or 0}
-    for task_id, is_settled, *vote in session.execute(_VOTES, asked):
-        votes[task_id] = None if is_settled else found[task_id]
-        if vote[0]:
-            found[task_id].append(Vote(*vote))
-    return votes
-
-
-def set_seats(session: Session, task: Task, votes: Sequence[Vote] | None) -> None:
-    task.wanted = 0 if votes is None else panel_wanted_for(task, votes) or _lacks_second_pass(task, votes)
-    is_open = task.wanted > 0
-    if is_open != task.is_open:
-        task.is_open = is_open
-        task.campaign.open_count += 1 if is_open else -1
-        if is_open:
-            rewind(session, task.campaign_id, task.priority)
-
-
-def _lacks_second_pass(task: Task, votes: Sequence[Vote]) -> int:
-    # Later digits of the lot than those that choose the fixed panels, so the two shares are independent.
-    is_drawn = task.lot * 1000 % 1 < task.campaign.second_pass_share
-    return int(is_drawn and all(vote.purpose == "panel" for vote in votes))
+def store_seats(session: Session, campaign_id: str, task_ids: Sequence[str]) -> None:
+    changed = [one for one in seats_of(session, task_ids) if one.wanted != one.stored]
+    reopened = [one.priority for one in changed if not one.stored]
+    if changed:
+        values = [{"task": one.task_id, "wanted": one.wanted, "is_open": one.wanted > 0} for one in changed]
+        session.connection().execute(_SET_SEATS, values)
+    if more := len(reopened) - sum(not one.wanted for one in changed):
+        session.connection().execute(_COUNT_OPEN, {"campaign": campaign_id, "more": more})
+    if reopened:
+        rewind(session, campaign_id, min(reopened))
 
 
 def rewind(session: Session, campaign_id: str, priority: int) -> None:
@@ -101,26 +102,20 @@ def rewind(session: Session, campaign_id: str, priority: int) -> None:
 
 
 def recount_tasks(session: Session, campaign_id: str, task_ids: Collection[str] | None = None) -> None:
-    """Open and close tasks afresh: all of them after an exclusion or new settings, or those named."""
+    """Open and close tasks afresh: those named, or all of them after new settings."""
     campaign = lock_campaign(session, campaign_id)
-    if task_ids is None:
-        task_ids = _reset_untouched(session, campaign)
-    ids = list(task_ids)
+    ids = list(_reset_untouched(session, campaign) if task_ids is None else task_ids)
     for first in range(0, len(ids), _AT_ONCE):
-        votes = votes_on(session, campaign, ids[first : first + _AT_ONCE])
-        chosen = select(Task).where(Task.id.in_(votes)).execution_options(populate_existing=True)
-        for task in session.scalars(chosen).all():
-            set_seats(session, task, votes[task.id])
-        session.flush()
+        store_seats(session, campaign_id, ids[first : first + _AT_ONCE])
+    session.refresh(campaign)
 
 
 def _reset_untouched(session: Session, campaign: Campaign) -> Sequence[str]:
     """Tasks with no answers are alike, so a few statements do them all. Returns the others."""
     in_campaign = Task.campaign_id == campaign.id
 
-    def change(*conditions: ColumnElement[bool], **values: object) -> None:
-        statement = update(Task).where(in_campaign, *conditions).values(values)
-        session.execute(statement.execution_options(synchronize_session=False))
+    def change(*conditions: ColumnElement[bool], **values: Any) -> None:
+        session.connection().execute(update(Task).where(in_campaign, *conditions).values(values))
 
     is_fixed = (Task.lot < (campaign.fixed_share if campaign.stops_early else 1)) | (Task.priority < 0)
     change(Task.is_fixed_panel != is_fixed, is_fixed_panel=is_fixed)
@@ -128,8 +123,14 @@ def _reset_untouched(session: Session, campaign: Campaign) -> Sequence[str]:
     size = func.coalesce(Task.panel_size, campaign.panel_size)
     for one, fixed in session.execute(select(size, Task.is_fixed_panel).where(in_campaign).distinct()).all():
         wanted = panel_wanted(one, fixed, [])
-        is_stale = (size == one) & (Task.is_fixed_panel == fixed) & (Task.wanted != wanted)
-        change(is_stale, ~is_touched, wanted=wanted, is_open=True)
+        change(
+            size == one,
+            Task.is_fixed_panel == fixed,
+            Task.wanted != wanted,
+            ~is_touched,
+            wanted=wanted,
+            is_open=True,
+        )
     campaign.open_count = session.scalar(select(func.count()).where(in_campaign, Task.is_open)) or 0
     session.execute(
         update(Member).filter_by(campaign_id=campaign.id).values(from_priority=None, from_id=None)

@@ -10,15 +10,14 @@ from sqlalchemy.orm import Session
 
 from listenpost_proto.base import Verdict
 
-from ..database.base import insert_all_new, insert_new, now
+from ..database.base import insert_all_new, insert_new
 from ..people.tables import Person
 from ..results.tables import ClipRow
 from . import seats
-from .answers import Answer, check_answer, store_labels
-from .campaigns import INSTRUCTIONS, member_of
-from .feedback import is_right
-from .seats import recount_tasks as recount_tasks
-from .tables import EVERY_TARGET, Assignment, Campaign, KnownAnswer, Task
+from .answering import store_answer
+from .answers import Answer
+from .campaigns import INSTRUCTIONS
+from .tables import EVERY_TARGET, Campaign, Task
 
 DEVICES_CAMPAIGN = "devices"
 _DEVICES = {"id": DEVICES_CAMPAIGN, "name": "Clips from detectors", "instructions": INSTRUCTIONS["clip"]}
@@ -85,42 +84,7 @@ def count_open(session: Session) -> int:
     return session.scalar(OPEN_TASKS) or 0
 
 
-def answer(session: Session, task: Task, person: Person, said: Answer | Verdict) -> Assignment:
-    """Answering again supersedes the person's earlier answer; the same answer again changes nothing."""
-    said = Answer(verdict=said) if isinstance(said, str) else said
-    check_answer(task, said)
-    campaign = seats.lock_campaign(session, task.campaign_id)
-    session.refresh(task, ["wanted", "is_open"])
-    assignment = session.get(Assignment, (task.id, person.id))
-    if assignment is None:
-        assignment = Assignment(
-            task_id=task.id, person_id=person.id, campaign_id=campaign.id, purpose="panel"
-        )
-        session.add(assignment)
-    fields, is_first = said.model_dump(mode="json"), assignment.answered is None
-    if assignment.answer == fields:
-        return assignment
-    if assignment.purpose in ("practice", "check"):
-        known = session.get(KnownAnswer, task.id)
-        # After the feedback, anyone can get a practice item right.
-        if known and (is_first or assignment.purpose == "check"):
-            assignment.is_right = is_right(said, Answer.model_validate(known.answer))
-    else:
-        if is_first:
-            assignment.purpose = _purpose(session, task, person)
-        store_labels(session, task, person, said, assignment.purpose, is_first=is_first)
-    assignment.answer, assignment.answered, assignment.held_until = fields, now(), None
-    assignment.has_note = bool(said.note or said.other_species is not None)
-    member = member_of(session, campaign.id, person)
-    member.answers += is_first
-    member.last_answered = now()
-    seats.set_seats(session, task, seats.votes_on(session, campaign, [task.id])[task.id])
-    return assignment
-
-
-def _purpose(session: Session, task: Task, person: Person) -> str:
-    """An answer that comes after the panel is full, as from a phone that was offline, is a second pass."""
-    if person.id == task.campaign.reference_id or (task.is_open and not task.campaign.second_pass_share):
-        return "panel"
-    votes = seats.votes_on(session, task.campaign, [task.id])[task.id]
-    return "panel" if votes is not None and seats.panel_wanted_for(task, votes) else "second pass"
+def answer(session: Session, task: Task, person: Person, said: Answer | Verdict) -> None:
+    """For programs that answer, as the demo's simulated annotator does."""
+    session.flush()
+    store_answer(session, task.id, person, Answer(verdict=said) if isinstance(said, str) else said)

@@ -23,7 +23,7 @@ export function clipWay({ submit, askSpecies }) {
   return {
     name: "clip",
     size: 1,
-    ahead: 8,
+    ahead: 12,
     view: () => view,
     question: ([task]) => ["Is there ", task.target, " between the lines?"],
     show([task]) {
