@@ -15,7 +15,6 @@ import time
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
-import psutil
 from sqlalchemy import func, insert, select
 
 from listenpost_server.people import logins
@@ -39,6 +38,7 @@ from listenpost_server.web.common import cookie_name
 from tests.stack import Server
 
 SITES, TARGETS, AN_HOUR, FIRST_DAY = 50, ("owl", "frog", "bat"), 42, date(2024, 1, 1)
+REPEATS = 7
 PAGES = (
     *("/", "/metrics", "/detections", "/detections?page=20", "/detections?order=time"),
     *("/detections?order=time&page=20&min_score=0.999", "/detections?verdict=confirmed&order=time&page=20"),
@@ -153,18 +153,23 @@ def build(study, detections):
 
 
 def time_pages(server):
-    print(f"{'ms':66}{'first':>7}{'median':>7}{'worst':>7}")
+    """The server's CPU time is given too, since it changes less when the machine is busy."""
+    print(f"{'ms':66}{'first':>7}{'median':>7}{'worst':>7}{'CPU':>7}")
     for path in PAGES:
-        times = []
-        for _ in range(8):
-            began = time.perf_counter()
-            server.admin.get(path).raise_for_status()
-            times.append(1000 * (time.perf_counter() - began))
-        print(f"{path:66}{times[0]:7.0f}{statistics.median(times[1:]):7.0f}{max(times[1:]):7.0f}")
+        first, cpu_s = fetch(server, path), sum(server.process.cpu_times()[:2])
+        times = [fetch(server, path) for _ in range(REPEATS)]
+        cpu = 1000 * (sum(server.process.cpu_times()[:2]) - cpu_s) / REPEATS
+        print(f"{path:66}{first:7.0f}{statistics.median(times):7.0f}{max(times):7.0f}{cpu:7.0f}")
+
+
+def fetch(server, path):
+    began = time.perf_counter()
+    server.admin.get(path).raise_for_status()
+    return 1000 * (time.perf_counter() - began)
 
 
 def time_export(server, query):
-    process = psutil.Process(server.process.pid)
+    process = server.process
     before, began, rows = process.memory_info().rss, time.perf_counter(), -1
     peak = before
     with server.admin.stream("GET", f"/api/v1/exports/detections?{query}") as response:
@@ -184,6 +189,7 @@ def main():
         folder = options.data or Path(scratch)
         folder.mkdir(parents=True, exist_ok=True)
         server = Server(folder)
+        (folder / "server.log").unlink(missing_ok=True)
         study = Study.prepared(Settings(data=server.settings.data))
         with study.read() as session:
             is_built = session.scalar(select(func.count(Group.id)))

@@ -10,8 +10,10 @@ from listenpost_edge.recorders.zones import parse_zone
 from listenpost_proto.errors import ListenpostError
 
 from ..clock import clock_seconds
+from ..presence.tables import PresenceCell
 from ..recordings import mark_stale
 from ..tables import Group, RecordingRow
+from ..webhook.tables import FirstDetection
 from .placing import name_key, site_named
 from .tables import DeploymentRow, Site, SiteName
 
@@ -45,6 +47,9 @@ def merge_site(session: Session, site: Site, into: Site) -> None:
         session.execute(update(table).filter_by(site_id=site.id).values(site_id=into.id))
     if into.latitude is None:
         into.latitude, into.longitude = site.latitude, site.longitude
+    # SQLite may give its id to the next new site.
+    for about in (FirstDetection, PresenceCell):
+        session.execute(delete(about).filter_by(site_id=site.id))
     session.execute(delete(Site).filter_by(id=site.id))
 
 
