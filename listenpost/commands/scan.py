@@ -41,6 +41,9 @@ def scan(
         typer.Option("--format", metavar="NAME", help="Also write raven or audacity files. Repeats."),
     ] = None,
     scores: Annotated[Path | None, typer.Option(metavar="FILE", help="Write every frame's score.")] = None,
+    verify: Annotated[
+        bool, typer.Option("--verify", help="Score the highest frames again with the detector's verifier.")
+    ] = False,
     clips: Annotated[bool, typer.Option("--clips", help="Cut each detection's audio.")] = False,
     channel: Annotated[str, typer.Option(metavar="N", help="1, 2 and so on, left, right or all.")] = "all",
     timezone: Timezone = None,
@@ -61,6 +64,7 @@ def scan(
         output=output,
         scores=scores,
         formats=formats or (),
+        verify=verify,
         clips=clips,
         channel=parse_channel(channel),
         notes=read_field_notes(timezone, deployments),

@@ -9,13 +9,22 @@ import typer
 from .terminal import EXIT_SOME_UNREADABLE, progress_bar, say
 
 if TYPE_CHECKING:
-    from listenpost_proto.card import Card
+    from ..training import Trained
+
+_DOUBTS_SAID = 5
 
 
 def train(
     audio: Annotated[list[Path], typer.Option(metavar="PATH", help="Recordings, or a folder of them.")],
-    labels: Annotated[list[Path], typer.Option(metavar="PATH", help="A label file, or a folder of them.")],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL.onnx", help="The file to write.")],
+    labels: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="PATH",
+            help="A label file, or a folder of them.",
+            show_default="each recording holds what its folder is named after",
+        ),
+    ] = None,
     target: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="A label to find.", show_default="every label")
     ] = None,
@@ -26,7 +35,16 @@ def train(
     band: Annotated[
         str | None, typer.Option(metavar="LOW-HIGH", help="In Hz.", show_default="from the labels")
     ] = None,
-    recipe: Annotated[str, typer.Option(metavar="NAME", help="How to train.")] = "quick",
+    recipe: Annotated[
+        str | None, typer.Option(metavar="NAME", help="best, quick, van-osta or dubus.", show_default="best")
+    ] = None,
+    preset: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="A paper's settings: finch, blue-whale, blue-whale-d-call."),
+    ] = None,
+    like: Annotated[
+        Path | None, typer.Option(metavar="MODEL.onnx", help="Take the settings from this detector's card.")
+    ] = None,
     all_reviewed: Annotated[
         bool, typer.Option("--all-reviewed", help="Recordings that the labels do not name hold no calls.")
     ] = False,
@@ -34,14 +52,24 @@ def train(
         Path | None, typer.Option(metavar="FILE", help="A table of the only audio that was fully labelled.")
     ] = None,
     unlabelled: Annotated[
-        list[Path] | None, typer.Option(metavar="DIR", help="More audio, for recipes that can use it.")
+        list[Path] | None, typer.Option(metavar="DIR", help="More audio from the same places.")
     ] = None,
-    seed: Annotated[int, typer.Option(min=0, max=2**32, help="The same seed gives the same weights.")] = 0,
+    weights: Annotated[
+        str | None,
+        typer.Option(metavar="PATH", help="Pretrained weights, or none.", show_default="from Hugging Face"),
+    ] = None,
+    seed: Annotated[
+        int | None,
+        typer.Option(min=0, max=2**32, help="The same seed gives the same weights.", show_default="0"),
+    ] = None,
     steps: Annotated[
         int | None, typer.Option(min=1, help="How long to train.", show_default="the recipe's own")
     ] = None,
+    settings: Annotated[
+        list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Change a setting of the recipe.")
+    ] = None,
 ) -> None:
-    """Train a detector from labelled recordings. --audio, --labels and --target can be repeated."""
+    """Train a detector from labelled recordings. --audio, --labels, --target and --set can be repeated."""
     from ..training import train
 
     with progress_bar("Training") as progress:
@@ -53,6 +81,10 @@ def train(
             frame=frame,
             band=None if band is None else _parse_band(band),
             recipe=recipe,
+            preset=preset,
+            like=like,
+            weights=weights,
+            settings=dict(map(_parse_setting, settings or ())),
             all_reviewed=all_reviewed,
             reviewed=reviewed,
             unlabelled=unlabelled,
@@ -62,8 +94,7 @@ def train(
             note=say,
             warn=say,
         )
-    _say_figures(trained.card)
-    say(f"Wrote {trained.path}")
+    _say_outcome(trained)
     if trained.unreadable:
         raise typer.Exit(EXIT_SOME_UNREADABLE)
 
@@ -75,20 +106,27 @@ def _parse_band(text: str) -> tuple[float, float]:
     return float(match[1]), float(match[2])
 
 
-def _say_figures(card: "Card") -> None:
-    notes = []
-    for target in card.targets:
-        figures = target.validation
-        if figures is None:
-            continue
-        notes.append(figures.note)
-        if figures.average_precision is None:
-            say(f"{target.name}: cannot tell how good it is")
-            continue
-        precision = "undefined" if figures.precision is None else f"{figures.precision:.2f}"
-        say(
-            f"{target.name}: average precision {figures.average_precision:.2f} on {figures.calls} calls; "
-            f"at a score of {target.yes_from:g}, precision {precision} and recall {figures.recall:.2f}"
-        )
-    for note in dict.fromkeys(notes):
+def _parse_setting(text: str) -> tuple[str, float | tuple[float, ...]]:
+    name, _, given = text.partition("=")
+    try:
+        values = tuple(map(float, given.split(",")))
+    except ValueError:
+        raise typer.BadParameter(
+            "give a name and numbers, such as epochs=10,20", param_hint="--set"
+        ) from None
+    return name.strip(), values if len(values) > 1 else values[0]
+
+
+def _say_outcome(trained: "Trained") -> None:
+    from listenpost_models.training_report import summarise
+
+    for target in trained.card.targets:
+        say(f"{target.name}: {summarise(target)}")
+    for note in dict.fromkeys(x.validation.note for x in trained.card.targets if x.validation):
         say(note)
+    if trained.doubts:
+        say(f"Labels to check ({len(trained.doubts)} in all):")
+    for doubt in trained.doubts[:_DOUBTS_SAID]:
+        question = f"{doubt.target} without a label?" if doubt.labelled == "no" else f"not {doubt.target}?"
+        say(f"  {doubt.file}, {doubt.start:.1f}-{doubt.end:.1f} s: {question} (score {doubt.score:.2f})")
+    say(f"Wrote {', '.join(str(path) for path in (trained.path, trained.verifier, trained.report) if path)}")

@@ -8,8 +8,9 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from listenpost_edge.pipeline.frontend import Floats, is_silent
+from listenpost_edge.pipeline.frontend import Floats, is_silent, normalise, to_levels
 from listenpost_proto.card import FrontEnd
+from listenpost_proto.errors import ListenpostError
 from listenpost_proto.spans import Span, union
 
 from .sources import Source, read_columns
@@ -32,12 +33,14 @@ class Bank:
     """Excerpts laid end to end. All positions are in columns.
 
     `evidence`, shaped (columns, targets), is 0 where the target is known to be absent and NaN where
-    nothing is known. Over a call it is such that a crop holds the call when it sums to 1.
+    nothing is known. Over a call it is such that a crop holds the call when it sums to 1. `shares` is shaped
+    like it and holds each call's share of yes votes; it is None if no label is soft.
     """
 
     front_end: FrontEnd
     power: Floats
     evidence: Floats
+    shares: Floats | None
     # Excerpt i runs from edges[i] to edges[i + 1].
     edges: Ints
     picked: NDArray[np.bool_]
@@ -52,12 +55,33 @@ class Bank:
         called = np.isin(np.arange(self.absent.shape[1]), self.calls[:, 0])
         return ~np.stack([called, self.absent.any(axis=0)], axis=1)
 
+    def check(self, targets: Sequence[str]) -> "Bank":
+        for name, (no_calls, no_negatives) in zip(targets, self.lacks(), strict=True):
+            if no_calls:
+                raise ListenpostError(
+                    f'"{name}" has no positives: its labels all lie in digital silence. '
+                    "Is their channel right?"
+                )
+            if no_negatives:
+                raise ListenpostError(
+                    f'"{name}" has no negatives: no whole frame of reviewed audio is free of it. '
+                    "Add reviewed recordings without it, or use a shorter frame."
+                )
+        return self
+
     def timing(self, columns: Ints) -> Floats:
-        """For those columns, by target: 1 inside a tight box, 0 where it is absent, else NaN."""
+        """For those columns, by target: its share inside a tight box, 0 where it is absent, else NaN."""
         evidence = self.evidence[columns]
         # A crop needs far fewer than half its columns to hold a tight box, and nearly all for a loose one.
         is_boxed = evidence > 2 / self.front_end.columns
-        return np.where(evidence == 0, np.float32(0), np.where(is_boxed, np.float32(1), np.float32(np.nan)))
+        share = np.float32(1) if self.shares is None else self.shares[columns]
+        return np.where(evidence == 0, np.float32(0), np.where(is_boxed, share, np.float32(np.nan)))
+
+    def inputs(self, starts: Ints) -> Floats:
+        """The frames that begin at those columns, as a scan would give them to a network."""
+        columns = self.front_end.columns
+        starts = np.minimum(starts, len(self.power) - columns)
+        return normalise(to_levels(self.power[starts[:, None] + np.arange(columns)]))
 
     def excerpt_at(self, columns: Ints) -> Ints:
         return np.searchsorted(self.edges, columns, "right") - 1
@@ -77,6 +101,8 @@ def load_bank(
     edges = np.cumsum([0, *lengths])
     power = np.zeros((edges[-1], front_end.bands), np.float32)
     evidence = np.zeros((edges[-1], len(targets)), np.float32)
+    is_soft = any(label.share for source in sources for label in source.audio.labels)
+    shares = np.zeros_like(evidence) if is_soft else None
     picked: list[bool] = []
     calls = []
     for source, spans, columns in zip(sources, chosen, ranges, strict=True):
@@ -89,13 +115,15 @@ def load_bank(
                 power[here] = _whiten(read(first, stop))
                 for target, mark in enumerate(marks):
                     padded = evidence[here.start : edges[len(picked) + 1], target]
-                    for a, b, needed in mark.paint(padded, first, stop):
+                    for a, b, needed, share in mark.paint(padded, first, stop):
+                        if shares is not None:
+                            np.fmax(call := shares[here][a:b, target], share, out=call)
                         if not is_silent(power[here][a:b]).all():
                             calls.append((target, here.start + a, here.start + b, needed))
                 picked.append(source.is_picked(span, front_end.frame_s))
     negatives, absent = _negative_frames(power, evidence, edges, front_end.columns)
     rows = np.array(calls, np.int64).reshape(-1, 4)
-    return Bank(front_end, power, evidence, edges, np.array(picked), rows, negatives, absent)
+    return Bank(front_end, power, evidence, shares, edges, np.array(picked), rows, negatives, absent)
 
 
 def _whiten(power: Floats) -> Floats:
@@ -130,17 +158,19 @@ class _Marks:
 
     def __init__(self, source: Source, target: str, front_end: FrontEnd) -> None:
         self._frame = front_end.columns
+        shares = source.shares(target)
+        self._shares = np.array(list(shares.values()))
         self._reviewed, self._doubts, self._calls = (
             np.array([_to_columns(span, front_end) for span in spans], np.int64).reshape(-1, 2)
-            for spans in (source.reviewed(target), source.doubts(target), source.calls(target))
+            for spans in (source.reviewed(target), source.doubts(target), shares)
         )
 
-    def paint(self, evidence: Floats, first: int, stop: int) -> list[tuple[int, int, int]]:
+    def paint(self, evidence: Floats, first: int, stop: int) -> list[tuple[int, int, int, float]]:
         """Fill in an excerpt's evidence, and return its calls, counted from the excerpt's start."""
 
-        def inside(ranges: Ints, at_least: Ints | int = 1) -> list[list[int]]:
+        def inside(ranges: Ints) -> list[list[int]]:
             cut = ranges.clip(first, stop) - first
-            return list(cut[cut[:, 1] - cut[:, 0] >= at_least].tolist())
+            return list(cut[cut[:, 1] > cut[:, 0]].tolist())
 
         evidence[: stop - first] = np.nan
         for a, b in inside(self._reviewed):
@@ -152,12 +182,14 @@ class _Marks:
         evidence[stop - first :] = evidence[stop - first - 1]
         calls = []
         # The stub of a call that the excerpt cuts off stays unknown.
-        for a, b in inside(self._calls, np.clip(self._calls[:, 1] - self._calls[:, 0] - 1, 1, self._frame)):
+        held = np.diff(self._calls.clip(first, stop))[:, 0]
+        is_whole = held >= np.clip(np.diff(self._calls)[:, 0] - 1, 1, self._frame)
+        for (a, b), share in zip(inside(self._calls[is_whole]), self._shares[is_whole], strict=True):
             loose = b - a >= _LOOSE_FROM * self._frame
             needed = min(b - a, self._frame) if loose else math.ceil(MIN_OVERLAP * (b - a))
             # A stretched crop skips columns, and must still count.
             evidence[a:b] = np.fmax(evidence[a:b], 1 / (0.8 * needed))
-            calls.append((a, b, needed))
+            calls.append((a, b, needed, share))
         return calls
 
 
@@ -178,7 +210,7 @@ def _choose_spans(
         for span in reviewed:
             (picked if source.is_picked(span, frame_s) else background).append((index, span))
         for spans, target in zip(around_calls, targets, strict=True):
-            spans += [(index, _around(call, reviewed, source, frame_s)) for call in source.calls(target)]
+            spans += [(index, _around(call, reviewed, source, frame_s)) for call in source.shares(target)]
 
     drawn = _draw(picked, max_s, frame_s, rng) + _draw(background, max_s, frame_s, rng)
     # Targets take turns, the rarest first, so that a common one cannot crowd out the others.

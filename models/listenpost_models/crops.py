@@ -14,12 +14,18 @@ _SHIFT_BANDS = 5
 _CONTRAST = 0.3
 _MIX_CHANCE = 0.8
 _MIX_DB = (-15, 3)
-# An excerpt with no room to move in is turned round by up to this share of a frame.
-_ROLL = 0.1
+# A loud call, as in a reference recording, gets more noise, until its peak stands only this far out.
+_FAINTEST_DB = 18
+# An excerpt under this many frames long has no room to move in, and is turned round instead.
+_TIGHT_FRAMES = 1.1
+_ROLL = 0.5
 # Picked frames get up to this share of the negatives, and half of it once there are `_FEW_PICKED`.
-_PICKED_SHARE = 0.5
+_PICKED_SHARE = 0.25
 _FEW_PICKED = 20
 _SONG_FRAMES = 8
+# In columns.
+_JITTER = 4
+_SAMPLE = 384
 
 Doubles = NDArray[np.float64]
 
@@ -46,48 +52,54 @@ class Cropper:
         self._negative_weights = _weigh_negatives(bank.absent, bank.picked[bank.excerpt_at(bank.negatives)])
 
     def draw(self, positives: int, negatives: int) -> Crops:
-        rng = self._rng
-        columns = np.concatenate(
-            [
-                self._over_calls(self._choose(self._call_weights, positives)),
-                self._over_negatives(self._choose(self._negative_weights, negatives)),
-            ]
-        )
-        power, truth = self._cut(columns)
-        power = self._shift_bands(power, self._most_shift)
-        timing = self._bank.timing(columns)
+        calls = self._over_calls(self.choose(self._call_weights, positives))
+        columns = np.concatenate([calls, self._over_negatives(negatives)])
+        power = self._cut(self._bank, columns)
+        return self._augment(power, self._truth(columns), self._bank.timing(columns))
 
+    def vary(self, pool: Bank, starts: Ints, truth: Floats, timing: Floats) -> Crops:
+        """Frames of another bank, moved so little that what is thought of them still holds."""
+        length = self._lengths(len(starts))
+        start = starts + (self._columns - length) / 2 + self._rng.uniform(-_JITTER, _JITTER, len(starts))
+        return self._augment(self._cut(pool, self._place(pool, starts, start, length)), truth, timing)
+
+    def choose(self, weights: Doubles, count: int) -> Ints:
+        return self._rng.choice(len(weights), count, p=weights / weights.sum())
+
+    def _augment(self, power: Floats, truth: Floats, timing: Floats) -> Crops:
+        rng = self._rng
+        power = self._shift_bands(power, self._most_shift)
         mixed = np.flatnonzero(rng.random(len(power)) < _MIX_CHANCE)
-        noise, noise_truth = self._cut(self._over_negatives(self._choose(self._negative_weights, len(mixed))))
-        gain = 10 ** (rng.uniform(*_MIX_DB, len(mixed)) / 10) * _level(power[mixed]) / _level(noise)
+        columns = self._over_negatives(len(mixed))
+        noise, is_clean = self._cut(self._bank, columns), self._truth(columns) == 0
+        loudest_db = np.maximum(_MIX_DB[1], _peak_db(power[mixed], timing[mixed]) - _FAINTEST_DB)
+        gain = 10 ** (rng.uniform(_MIX_DB[0], loudest_db) / 10) * _level(power[mixed]) / _level(noise)
         power[mixed] += self._shift_bands(noise, _SHIFT_BANDS) * gain.astype(np.float32)[:, None, None]
-        truth[mixed] = np.where((noise_truth == 0) | (truth[mixed] == 1), truth[mixed], np.nan)
-        timing[mixed] = np.where((noise_truth == 0)[:, None] | (timing[mixed] == 1), timing[mixed], np.nan)
+        truth[mixed] = np.where(is_clean | (truth[mixed] == 1), truth[mixed], np.nan)
+        timing[mixed] = np.where(is_clean[:, None] | (timing[mixed] == 1), timing[mixed], np.nan)
         contrast = np.exp(rng.uniform(-_CONTRAST, _CONTRAST, (len(power), 1, 1))).astype(np.float32)
         return Crops(normalise(to_levels(power)) * contrast, truth, timing)
-
-    def _choose(self, weights: Doubles, count: int) -> Ints:
-        return self._rng.choice(len(weights), count, p=weights / weights.sum())
 
     def _over_calls(self, chosen: Ints) -> Ints:
         _, first, stop, needed = self._bank.calls[chosen].T
         length = np.maximum(self._lengths(len(chosen)), needed)
-        return self._place(first, self._rng.uniform(first + needed - length, stop - needed), length)
+        start = self._rng.uniform(first + needed - length, stop - needed)
+        return self._place(self._bank, first, start, length)
 
-    def _over_negatives(self, chosen: Ints) -> Ints:
-        first = self._bank.negatives[chosen]
-        start = first + self._rng.uniform(-0.25, 0.25, len(chosen)) * self._columns
-        return self._place(first, start, self._lengths(len(chosen)))
+    def _over_negatives(self, count: int) -> Ints:
+        first = self._bank.negatives[self.choose(self._negative_weights, count)]
+        start = first + self._rng.uniform(-0.25, 0.25, count) * self._columns
+        return self._place(self._bank, first, start, self._lengths(count))
 
     def _lengths(self, count: int) -> Doubles:
         return self._columns * self._rng.uniform(1 - _STRETCH, 1 + _STRETCH, count)
 
-    def _place(self, anchor: Ints, start: Doubles, length: Doubles) -> Ints:
+    def _place(self, bank: Bank, anchor: Ints, start: Doubles, length: Doubles) -> Ints:
         """The columns of each crop, shaped (n, columns). They never leave the anchor's excerpt."""
-        excerpt = self._bank.excerpt_at(anchor)
-        first = self._bank.edges[excerpt]
-        size = self._bank.edges[excerpt + 1] - first
-        tight = size <= (1 + _ROLL) * self._columns
+        excerpt = bank.excerpt_at(anchor)
+        first = bank.edges[excerpt]
+        size = bank.edges[excerpt + 1] - first
+        tight = size <= _TIGHT_FRAMES * self._columns
         length = np.where(tight, np.maximum(length, size), length)
         roll = self._rng.uniform(-_ROLL, _ROLL, len(anchor)) * self._columns
         offset = np.where(tight, roll, np.clip(start - first, 0, np.maximum(size - length, 0)))
@@ -95,14 +107,17 @@ class Cropper:
         places = np.floor(offset[:, None] + steps * length[:, None]).astype(np.int64)
         return np.asarray(first[:, None] + places % size[:, None])
 
-    def _cut(self, columns: Ints) -> tuple[Floats, Floats]:
-        power = self._bank.power[columns]
+    def _cut(self, bank: Bank, columns: Ints) -> Floats:
+        power = bank.power[columns]
         for index in np.flatnonzero(~power[:, :, 0].all(axis=1)):
             self._fill_silence(power[index])
+        return power
+
+    def _truth(self, columns: Ints) -> Floats:
         evidence = self._bank.evidence[columns]
-        truth = np.where(evidence.any(axis=1), np.float32(np.nan), np.float32(0))
-        truth[np.fmax(evidence, 0).sum(axis=1) >= 1] = 1
-        return power, truth
+        share = np.float32(1) if self._bank.shares is None else self._bank.shares[columns].max(axis=1)
+        otherwise = np.where(evidence.any(axis=1), np.float32(np.nan), np.float32(0))
+        return np.where(np.fmax(evidence, 0).sum(axis=1) >= 1, share, otherwise)
 
     def _fill_silence(self, power: Floats) -> None:
         """With the crop's own quiet columns, or short files of calls would teach that padding is a call."""
@@ -119,6 +134,11 @@ class Cropper:
         return np.stack([crop[:, shift : shift + bands] for crop, shift in zip(padded, shifts, strict=True)])
 
 
+def sample_crops(bank: Bank, rng: np.random.Generator) -> Floats:
+    """Inputs with calls and without, on which networks can be compared."""
+    return Cropper(bank, rng, shift_bands=0).draw(_SAMPLE // 2, _SAMPLE // 2).inputs
+
+
 def _weigh_calls(bank: Bank) -> Doubles:
     """Each target's calls weigh the same in all, and the many notes of one song do not count one by one."""
     targets, first = bank.calls[:, 0], bank.calls[:, 1]
@@ -133,9 +153,18 @@ def _weigh_negatives(absent: NDArray[np.bool_], picked: NDArray[np.bool_]) -> Do
     weights = np.zeros(len(picked))
     for lacking in absent.T:
         hard, plain = lacking & picked, lacking & ~picked
-        share = max(hard.sum() / lacking.sum(), _PICKED_SHARE * hard.sum() / (hard.sum() + _FEW_PICKED))
+        share = max(
+            hard.sum() / max(lacking.sum(), 1), _PICKED_SHARE * hard.sum() / (hard.sum() + _FEW_PICKED)
+        )
         weights += share * hard / max(hard.sum(), 1) + (1 - share) * plain / max(plain.sum(), 1)
     return weights
+
+
+def _peak_db(power: Floats, timing: Floats) -> Doubles:
+    """How far each crop's call, or else its loudest sound, stands over its level. A click does not count."""
+    in_call = (timing > 0.5).any(axis=2).repeat(power.shape[1] // timing.shape[1], axis=1)
+    peaks = power.max(axis=2) * (in_call | ~in_call.any(axis=1, keepdims=True))
+    return np.asarray(10 * np.log10(np.sort(peaks, axis=1)[:, -3] / _level(power) + 1e-9))
 
 
 def _level(power: Floats) -> Doubles:

@@ -3,10 +3,12 @@
 import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from pydantic import ValidationError
 
+from listenpost_edge.pipeline.published import STEP_SHARE
 from listenpost_proto.card import FrontEnd
 from listenpost_proto.errors import ListenpostError, explain
 from listenpost_proto.labels import Label
@@ -30,35 +32,60 @@ Band = tuple[float, float]
 
 def make_front_end(frame_s: float, band: Band) -> FrontEnd:
     """With the window that blurs a call about as much in time as in frequency, counted in cells."""
-    low_hz, high_hz = band
-    if not 0 <= low_hz < high_hz < math.inf:
+    _check(frame_s, band)
+    column_s = frame_s / _COLUMNS
+    balanced_s = 2 * math.sqrt(column_s * _BANDS / (band[1] - band[0]))
+    window_s = float(f"{min(max(balanced_s, 1.25 * column_s), frame_s / 4):.3g}")
+    return _front_end(frame_s, band, window_s=window_s, bands=_BANDS, columns=_COLUMNS)
+
+
+def make_van_osta_front_end(frame_s: float, band: Band) -> FrontEnd:
+    """The paper's window of 2048 samples. Its 32 kHz is halved or doubled to suit other frames and bands."""
+    _check(frame_s, band)
+    doublings = max(round(math.log2(1.8 / frame_s)), math.ceil(math.log2(2 * band[1] / 32000)))
+    rate, window = math.ceil(32000 * 2.0 ** min(doublings, 6)), 2048
+    columns = (round(frame_s * rate) - window) // round(window * STEP_SHARE["van-osta-1"]) + 1
+    shape = {"window_s": window / rate, "bands": 128, "columns": columns}
+    return _front_end(frame_s, band, version="van-osta-1", sample_rate=rate, **shape)
+
+
+def make_dubus_front_end(frame_s: float, band: Band) -> FrontEnd:
+    """The paper's 250 Hz and window of 512 samples, scaled to suit other bands and frames."""
+    _check(frame_s, band)
+    rate = math.ceil(band[1] * 250 / 120)
+    for window in (512, 256, 128, 64):
+        columns = (round(frame_s * rate) - window) // round(window * STEP_SHARE["dubus-1"])
+        if columns >= 64:
+            shape = {"window_s": window / rate, "bands": window // 2, "columns": columns}
+            return _front_end(frame_s, band, version="dubus-1", sample_rate=rate, **shape)
+    raise ListenpostError(f"For the recipe dubus, {frame_s:g} s is too short a frame for so low a band")
+
+
+def _check(frame_s: float, band: Band) -> None:
+    if not 0 <= band[0] < band[1] < math.inf:
         raise ListenpostError(
-            f"The band must run from a low to a higher frequency, not {low_hz:g}-{high_hz:g}"
+            f"The band must run from a low to a higher frequency, not {band[0]:g}-{band[1]:g}"
         )
     if not 0.01 <= frame_s <= 600:
         raise ListenpostError(f"The frame must be from 0.01 to 600 seconds long, not {frame_s:g}")
-    column_s = frame_s / _COLUMNS
-    balanced_s = 2 * math.sqrt(column_s * _BANDS / (high_hz - low_hz))
-    window_s = float(f"{min(max(balanced_s, 1.25 * column_s), frame_s / 4):.3g}")
+
+
+def _front_end(frame_s: float, band: Band, **fields: Any) -> FrontEnd:
     try:
-        return FrontEnd(
-            frame_s=frame_s, low_hz=low_hz, high_hz=high_hz, window_s=window_s, bands=_BANDS, columns=_COLUMNS
-        )
+        return FrontEnd(frame_s=frame_s, low_hz=band[0], high_hz=band[1], **fields)
     except ValidationError as error:
         raise ListenpostError(f"That frame and band cannot be used ({explain(error)})") from None
 
 
-def choose_front_end(
+def choose_frame_and_band(
     material: Sequence[LabelledAudio],
     recordings: Mapping[Path, Recording],
     frame_s: float | None = None,
     band: Band | None = None,
-) -> FrontEnd:
+) -> tuple[float, Band]:
     """Fill in the frame or band that is not given. The material must hold a call."""
     calls = [(x, recordings[audio.path]) for audio in material for x in audio.labels if x.verdict == "yes"]
-    return make_front_end(
-        _choose_frame(calls) if frame_s is None else frame_s, _choose_band(calls) if band is None else band
-    )
+    return _choose_frame(calls) if frame_s is None else frame_s, _choose_band(calls) if band is None else band
 
 
 def _choose_frame(calls: list[tuple[Label, Recording]]) -> float:
@@ -75,9 +102,7 @@ def _choose_band(calls: list[tuple[Label, Recording]]) -> Band:
     rate = min(recording.sample_rate for _, recording in calls)
     boxes = [(x.low_hz or 0, x.high_hz) for x, _ in calls if x.high_hz and x.high_hz > (x.low_hz or 0)]
     if not boxes:
-        top_hz = _USABLE_RATE_SHARE * rate
-        top_hz = min(top_hz, _AUDIBLE_TOP_HZ) if rate <= _AUDIBLE_RATES_HZ else top_hz
-        return _rounded(top_hz / 50), _rounded(top_hz)
+        return whole_band(rate)
     low_hz = float(np.percentile([low for low, _ in boxes], 5))
     high_hz = float(np.percentile([high for _, high in boxes], 95))
     # A recording too slow for the boxes is the odd one out, and must not drag the band down.
@@ -85,6 +110,12 @@ def _choose_band(calls: list[tuple[Label, Recording]]) -> Band:
     margin_hz = (high_hz - low_hz) / 4
     top_hz = min(_rounded(high_hz + margin_hz), max(_USABLE_RATE_SHARE * rate, high_hz), rate / 2)
     return _rounded(max(low_hz - margin_hz, low_hz / 2)), top_hz
+
+
+def whole_band(rate: int) -> Band:
+    top_hz = _USABLE_RATE_SHARE * rate
+    top_hz = min(top_hz, _AUDIBLE_TOP_HZ) if rate <= _AUDIBLE_RATES_HZ else top_hz
+    return _rounded(top_hz / 50), _rounded(top_hz)
 
 
 def _rounded(value: float) -> float:

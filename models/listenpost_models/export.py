@@ -1,6 +1,7 @@
 """A trained network and its card, as one ONNX file that is known to score as the network does."""
 
 import logging
+import math
 import warnings
 from typing import Any
 
@@ -9,30 +10,31 @@ import onnx
 import torch
 from torch import nn
 
-from listenpost_edge.pipeline.detector import INPUT_NAME, OUTPUT_NAME, Detector
-from listenpost_edge.pipeline.frontend import Floats, normalise
+from listenpost_edge.pipeline.detector import INPUT_NAME, OUTPUT_NAME, Detector, to_scores
+from listenpost_edge.pipeline.frontend import Floats
 from listenpost_proto.card import CARD_KEY, Card
 from listenpost_proto.errors import ListenpostError
 
-from .networks import predict
+from .networks import logits_of
 
 TOLERANCE = 1e-4
+_CHECKED_FRAMES = 64
 # Old enough for the oldest onnxruntime that devices may have.
 _OPSET = 18
 _IR_VERSION = 9
 
 
-def export_detector(network: nn.Module, card: Card, frames: Floats) -> bytes:
-    """`frames` of levels, at least two, are what ONNX and Torch must agree on."""
-    inputs = normalise(frames)
-    expected = predict(network, inputs)
+def export_detector(network: nn.Module, card: Card, inputs: Floats) -> bytes:
+    """`inputs`, at least two, are what ONNX and Torch must agree on."""
+    inputs = inputs[:: math.ceil(len(inputs) / _CHECKED_FRAMES)].copy()
+    expected = to_scores(logits_of(network.cpu(), inputs))
     if not np.isfinite(expected).all():
         raise ListenpostError("Training went astray: the network's scores are not numbers")
     model = _convert(network, torch.from_numpy(inputs[:2]))
     _strip_notes(model)
     onnx.helper.set_model_props(model, {CARD_KEY: card.model_dump_json()})
     data: bytes = model.SerializeToString()
-    difference = np.abs(Detector(data, "The exported detector").score(frames) - expected).max()
+    difference = np.abs(to_scores(Detector(data, "The exported detector").run(inputs)) - expected).max()
     if not difference <= TOLERANCE:
         raise ListenpostError(f"The exported detector's scores differ from Torch's by {difference:.2g}")
     return data

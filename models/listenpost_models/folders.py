@@ -46,7 +46,7 @@ def label_recordings(
     """
     if all_reviewed and reviewed_file:
         raise ListenpostError("Give either --all-reviewed or --reviewed, not both")
-    index = index_audio(_find(paths))
+    index = index_audio(find_audio(paths))
     warnings: list[str] = []
     rows = labels_to_learn(label_files, index, warnings)
     finished = reviewed_to_learn(reviewed_file, index, warnings) if reviewed_file else {}
@@ -90,7 +90,7 @@ def label_recordings(
     return folder
 
 
-def _find(paths: Sequence[Path]) -> list[Path]:
+def find_audio(paths: Sequence[Path]) -> list[Path]:
     for path in paths:
         if not path.exists():
             raise ListenpostError(f"There is no file or folder {path}")

@@ -1,4 +1,6 @@
-"""The detector's network. It maps frames (n, columns, bands) to logits (n, targets)."""
+"""The detector's network, and what all share. Each maps frames (n, columns, bands) to logits (n, targets)."""
+
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -7,53 +9,97 @@ from torch import Tensor, nn
 
 from listenpost_edge.pipeline.frontend import Floats
 
-# Channels of each convolution, then its kernel size and its stride in time and in frequency.
-_LAYERS = ((32, (6, 6), (4, 4)), (48, (3, 3), (2, 2)), (48, (3, 3), (1, 2)), (96, (3, 1), (1, 1)))
+# Channels of each convolution, its kernel size and stride, and the pooling after it in time and frequency.
+# Pooling, unlike a longer stride, need not learn from a few calls that a note is the same a cell later.
+_LAYERS = ((16, 4, 2, (2, 2)), (32, 3, 1, (2, 2)), (32, 3, 1, (1, 2)), (96, 1, 1, None))
 # What lies under a band's mean is only the grain of noise, which a network would learn by heart.
-_FLOOR = -0.1
+FLOOR = -0.1
 _DROPOUT = 0.2
-_BATCH = 64
+_BATCH = 32
 
 
-class SmallNetwork(nn.Module):
-    def __init__(self, targets: int) -> None:
+class Locating(nn.Module):
+    """Tells from `features`, shaped (n, channels, time, frequency), whether there is a call, and when."""
+
+    def __init__(self, channels: int, targets: int) -> None:
         super().__init__()
-        layers: list[nn.Module] = []
-        before = 2
-        for channels, size, stride in _LAYERS:
-            padding = (size[0] - stride[0] + 1) // 2, (size[1] - stride[1] + 1) // 2
-            convolution = nn.Conv2d(before, channels, size, stride, padding, bias=False)
-            layers += [convolution, nn.BatchNorm2d(channels), nn.ReLU(inplace=True)]
-            before = channels
-        self.body = nn.Sequential(*layers)
-        self.head = nn.Linear(2 * before, targets)
-        self.locator = nn.Linear(before, targets)
+        self.head = nn.Linear(2 * channels, targets)
+        self.locator = nn.Linear(channels, targets)
+
+    def features(self, frames: Tensor) -> Tensor:
+        raise NotImplementedError
 
     def forward(self, frames: Tensor) -> Tensor:
-        logits: Tensor = self.head(_pool(self._features(frames)))
+        logits: Tensor = self.head(_pool(self.features(frames)))
         return logits
 
-    def locate(self, frames: Tensor, random: torch.Generator) -> tuple[Tensor, Tensor]:
-        """For training: the frames' logits, and logits (n, targets, moments) of when in them a call is."""
-        features = self._features(frames)
+    def locate(self, frames: Tensor, dropout: torch.Generator | None = None) -> tuple[Tensor, Tensor]:
+        """The frames' logits, and logits (n, targets, moments) of when in them a call is."""
+        features = self.features(frames)
         pooled = _pool(features)
-        kept = torch.rand(pooled.shape, generator=random) >= _DROPOUT
-        return self.head(pooled * kept / (1 - _DROPOUT)), self.locator(features.amax(3).mT).mT
+        if dropout:
+            kept = torch.rand(pooled.shape, generator=dropout) >= _DROPOUT
+            pooled = pooled * kept.to(pooled.device) / (1 - _DROPOUT)
+        return self.head(pooled), self.locator(features.amax(3).mT).mT
 
-    def _features(self, frames: Tensor) -> Tensor:
+
+class SmallNetwork(Locating):
+    def __init__(self, targets: int) -> None:
+        super().__init__(_LAYERS[-1][0], targets)
+        layers: list[nn.Module] = []
+        before = 2
+        for channels, size, stride, pooling in _LAYERS:
+            layers.append(nn.Conv2d(before, channels, size, stride, (size - stride + 1) // 2, bias=False))
+            # Before the batch norm, which then has less to do.
+            layers += [nn.MaxPool2d(pooling)] if pooling else []
+            layers += [nn.BatchNorm2d(channels), nn.ReLU(inplace=True)]
+            before = channels
+        self.body = nn.Sequential(*layers)
+
+    def features(self, frames: Tensor) -> Tensor:
         pitch = torch.linspace(-1, 1, frames.shape[2]).expand_as(frames)
-        planes = torch.stack([frames.clamp(min=_FLOOR), pitch], dim=1)
+        planes = torch.stack([frames.clamp(min=FLOOR), pitch], dim=1)
         features: Tensor = self.body(planes.contiguous(memory_format=torch.channels_last))
         return features
+
+
+class Blend(nn.Module):
+    """Networks' logits, each times its slopes, plus offsets: a weighted mean, a calibration, or both."""
+
+    slopes: Tensor
+    offsets: Tensor
+
+    def __init__(
+        self, members: Sequence[nn.Module], slopes: NDArray[np.float64], offsets: NDArray[np.float64]
+    ) -> None:
+        """`slopes` is shaped (members, targets)."""
+        super().__init__()
+        self.members = nn.ModuleList(members)
+        self.register_buffer("slopes", torch.tensor(slopes, dtype=torch.float32))
+        self.register_buffer("offsets", torch.tensor(offsets, dtype=torch.float32))
+
+    def forward(self, frames: Tensor) -> Tensor:
+        logits = self.offsets
+        for index, member in enumerate(self.members):
+            logits = logits + member(frames) * self.slopes[index]
+        return logits
 
 
 def _pool(features: Tensor) -> Tensor:
     return torch.cat([features.amax((2, 3)), features.mean((2, 3))], dim=1)
 
 
-def predict(network: nn.Module, inputs: Floats) -> NDArray[np.float64]:
-    """The scores (n, targets) of a trained network."""
+def fastest_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def device_of(network: nn.Module) -> torch.device:
+    return next(network.parameters()).device
+
+
+def logits_of(network: nn.Module, inputs: Floats) -> NDArray[np.float64]:
+    """Shaped (n, targets), from a trained network."""
     network.eval()
     with torch.no_grad():
-        logits = torch.cat([network(some) for some in torch.from_numpy(inputs).split(_BATCH)])
-    return logits.double().sigmoid().numpy()
+        logits = [network(some.to(device_of(network))) for some in torch.from_numpy(inputs).split(_BATCH)]
+    return torch.cat(logits).cpu().double().numpy()

@@ -5,7 +5,7 @@ network train several times slower. These meet once a step, and give the same re
 """
 
 import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
@@ -16,6 +16,8 @@ from torch import Tensor, nn
 HALVES = 2
 
 Network = TypeVar("Network", bound=nn.Module)
+Item = TypeVar("Item")
+Value = TypeVar("Value")
 
 
 @contextmanager
@@ -28,6 +30,11 @@ def one_thread() -> Iterator[None]:
         torch.set_num_threads(before)
 
 
+def map_in_halves(function: Callable[[Item], Value], items: Iterable[Item]) -> Iterator[Value]:
+    with ThreadPoolExecutor(HALVES, initializer=torch.set_num_threads, initargs=(1,)) as pool:
+        yield from pool.map(function, items)
+
+
 @contextmanager
 def backward_in_halves(
     network: Network, loss: Callable[[Network, int], Tensor]
@@ -36,9 +43,9 @@ def backward_in_halves(
 
     Each half needs random numbers of its own, as the threads would race for torch's.
     """
-    weights = list(network.parameters())
+    weights = [weight for weight in network.parameters() if weight.requires_grad]
     # The twin shares the weights, but keeps its own batch norm statistics.
-    twins = [network, copy.deepcopy(network, {id(weight): weight for weight in weights})]
+    twins = [network, copy.deepcopy(network, {id(weight): weight for weight in network.parameters()})]
 
     def gradients(half: int) -> tuple[Tensor, ...]:
         return torch.autograd.grad(loss(twins[half], half) / HALVES, weights)

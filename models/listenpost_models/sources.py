@@ -1,21 +1,22 @@
 """Material that has been opened: its length is known, and any stretch can be read as a spectrogram."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from listenpost_edge.pipeline.frontend import Floats, Spectrogram
+from listenpost_edge.pipeline.frontend import Floats, Spectrogram, check_rate
 from listenpost_edge.recorders.audio import BLOCK_SAMPLES, Audio, open_audio
 from listenpost_proto.card import MAX_TARGETS, FrontEnd, Target
 from listenpost_proto.errors import ListenpostError, UnreadableError
+from listenpost_proto.labels import ReviewedSpan
 from listenpost_proto.spans import Span, duration, subtract, union
 
 from .material import LabelledAudio
-from .truth import channels, labelled, reviewed
+from .truth import channels, labelled, reviewed, soft_labels
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,14 @@ class Source:
     def calls(self, target: str) -> list[Span]:
         spans = labelled(self.audio, target, "yes", self.channel)
         return [(start, min(end, self.duration_s)) for start, end in spans if start < self.duration_s]
+
+    def shares(self, target: str) -> dict[Span, float]:
+        """All that training takes as calls, in order of time: soft labels with their share, others with 1."""
+        soft = soft_labels(self.audio, target, self.channel)
+        shares = {
+            (a, min(b, self.duration_s)): share for (a, b), share in soft.items() if a < self.duration_s
+        }
+        return dict(sorted((dict.fromkeys(self.calls(target), 1.0) | shares).items()))
 
     def doubts(self, target: str) -> list[Span]:
         return labelled(self.audio, target, "uncertain", self.channel)
@@ -44,6 +53,32 @@ class Source:
     def negative_s(self, target: str) -> float:
         return duration(subtract(self.reviewed(target), self.calls(target) + self.doubts(target)))
 
+    def presuming(self, negatives: Mapping[str, Iterable[Span]]) -> "Source":
+        """As if someone had reviewed just those spans for each target."""
+        spans = [
+            ReviewedSpan(target=target, start=start, end=end, channel=self.channel)
+            for target in negatives
+            for start, end in negatives[target]
+        ]
+        return replace(self, audio=replace(self.audio, reviewed=tuple(spans)))
+
+    def bare(self) -> "Source":
+        """The same audio with nothing known of it."""
+        return replace(self, audio=replace(self.audio, labels=(), reviewed=()))
+
+    def unreviewed(self, targets: Sequence[str], frame_s: float) -> "Source":
+        """Presuming negative each stretch of two frames or more of which nothing is known."""
+        negatives = {}
+        for target in targets:
+            marked = [*self.shares(target), *self.doubts(target)]
+            known = self.reviewed(target) + [(start - frame_s, end + frame_s) for start, end in marked]
+            negatives[target] = [
+                (start, end)
+                for start, end in subtract([(0, self.duration_s)], known)
+                if end - start >= min(2 * frame_s, self.duration_s)
+            ]
+        return self.bare().presuming(negatives)
+
     def is_picked(self, span: Span, frame_s: float) -> bool:
         """Whether a reviewed span is a frame singled out for judging, which makes it hard and not typical."""
         length = span[1] - span[0]
@@ -58,17 +93,22 @@ def open_sources(
     for audio in material:
         try:
             with open_audio(audio.path) as file:
-                Spectrogram(front_end, file.sample_rate)
+                check_rate(front_end, file.sample_rate)
                 if max(channels(audio), default=0) >= file.channels:
                     raise UnreadableError("it lacks a channel that its labels name")
-                sources += [Source(audio, c, file.length / file.sample_rate) for c in channels(audio)]
+                sources += [Source(audio, c, file.length / file.sample_rate) for c in channels(audio) or [0]]
         except UnreadableError as error:
             unreadable(audio.path, str(error))
     return sources
 
 
-def describe_targets(sources: Sequence[Source], names: Sequence[str]) -> list[Target]:
-    """How much there is to learn each target from. Raises if a target has no positives or no negatives."""
+def describe_targets(
+    sources: Sequence[Source], names: Sequence[str], unlabelled: Sequence[Source] | None, frame_s: float
+) -> list[Target]:
+    """How much there is to learn each target from. Raises if one lacks positives or negatives.
+
+    `unlabelled` is None if the recipe cannot take negatives from audio that nobody reviewed.
+    """
     if not 0 < len(set(names)) == len(names) <= MAX_TARGETS:
         raise ListenpostError(f"A detector takes 1 to {MAX_TARGETS} different targets, not {len(names)}")
     if not sources:
@@ -79,10 +119,11 @@ def describe_targets(sources: Sequence[Source], names: Sequence[str]) -> list[Ta
         negative_s = round(sum(source.negative_s(name) for source in sources), 3)
         if not calls:
             raise ListenpostError(f'"{name}" has no positives: no usable recording has a yes label for it')
-        if not negative_s:
+        others = () if unlabelled is None else (*unlabelled, *sources)
+        if not negative_s and not any(x.unreviewed([name], frame_s).audio.reviewed for x in others):
             raise ListenpostError(
                 f'"{name}" has no negatives: no reviewed audio is free of it. '
-                "Add recordings without it, and mark them as reviewed."
+                "Add reviewed recordings without it, or unlabelled ones from the same place."
             )
         targets.append(Target(name=name, calls=calls, negative_s=negative_s))
     return targets

@@ -14,9 +14,10 @@ from .sources import Source
 
 # Figures from fewer calls than this mean nothing.
 MIN_CALLS = 10
+FOLDS = 3
 
-_HELD_SHARE = 0.25
-_MAX_HELD_SHARE = 0.6
+# Of the calls, and of the negatives.
+_MAX_HELD_SHARES = (0.75, 0.9)
 _BLOCKS = 16
 _MIN_BLOCK_FRAMES = 8
 
@@ -26,15 +27,18 @@ _Unit = list[tuple[int, Span]]
 
 @dataclass(frozen=True)
 class Split:
+    """Both `held_out` and `picked` are kept from training. `picked` holds frames that a detector chose."""
+
     training: list[Source]
     held_out: list[Source]
+    picked: list[Source]
     units: str
 
 
 def split_sources(
     sources: Sequence[Source], targets: Sequence[str], frame_s: float, rng: np.random.Generator
-) -> Split | None:
-    """By group, else by recording, else by time blocks with a gap. None if no calls can be spared."""
+) -> list[Split]:
+    """Up to three folds: by group, else by recording, else by time blocks with a gap. Or none."""
     ways = {
         "recorder-days": _whole(sources, lambda source: source.audio.group),
         "recordings": _whole(sources, lambda source: source.audio.recording),
@@ -42,16 +46,22 @@ def split_sources(
     }
     if all(source.audio.group == source.audio.recording for source in sources):
         del ways["recorder-days"]
+    total = np.sum([_tally(source, (0, source.duration_s), targets) for source in sources], axis=0)
     for name, units in ways.items():
-        tallies = [sum(_tally(sources[i], span, targets, frame_s) for i, span in unit) for unit in units]
-        held: dict[int, list[Span]] = defaultdict(list)
-        for chosen in _choose(np.array(tallies).reshape(-1, 2, len(targets)), rng):
-            for index, span in units[chosen]:
-                held[index].append(span)
-        if held:
-            training = [_without(source, held.get(i, []), frame_s) for i, source in enumerate(sources)]
-            return Split(training, [_only(sources[i], held[i], frame_s) for i in sorted(held)], name)
-    return None
+        tallies = [sum(_tally(sources[i], span, targets) for i, span in unit) for unit in units]
+        shares = np.array(tallies).reshape(-1, 2, len(targets)) / np.maximum(total, 1e-9)
+        if folds := _deal(shares, rng):
+            return [
+                _split(sources, [x for unit in fold for x in units[unit]], frame_s, name) for fold in folds
+            ]
+    return []
+
+
+def has_calls_to_measure(sources: Sequence[Source], targets: Sequence[str], frame_s: float) -> bool:
+    def calls(target: str) -> int:
+        return sum(_count_inside(x.calls(target), x.typical(target, frame_s)) for x in sources)
+
+    return max(map(calls, targets)) >= MIN_CALLS
 
 
 def _whole(sources: Sequence[Source], key: Callable[[Source], str]) -> list[_Unit]:
@@ -74,44 +84,58 @@ def _blocks(sources: Sequence[Source], frame_s: float) -> list[_Unit]:
     return units
 
 
-def _tally(source: Source, span: Span, targets: Sequence[str], frame_s: float) -> NDArray[np.float64]:
-    """For each target, the calls and the negative seconds that this span could be measured on."""
+def _tally(source: Source, span: Span, targets: Sequence[str]) -> NDArray[np.float64]:
+    """For each target, the calls and the negative seconds in this span."""
     tally = np.zeros((2, len(targets)))
     for column, target in enumerate(targets):
-        typical = _clip(source.typical(target, frame_s), [span])
         calls = source.calls(target)
-        tally[0, column] = sum(a <= (start + end) / 2 < b for start, end in calls for a, b in typical)
-        tally[1, column] = duration(subtract(typical, calls + source.doubts(target)))
+        tally[0, column] = _count_inside(calls, [span])
+        tally[1, column] = duration(subtract(_clip(source.reviewed(target), [span]), calls))
     return tally
 
 
-def _choose(tallies: NDArray[np.float64], rng: np.random.Generator) -> list[int]:
-    """Units with about a quarter of the calls and of the negatives, or none if no target would get enough."""
-    total = tallies.sum(axis=0)
-    most = _MAX_HELD_SHARE * total
-    wanted = np.maximum(_HELD_SHARE * total, [[MIN_CALLS], [0]]) * (most[0] >= MIN_CALLS)
-    held = np.zeros_like(total)
-    chosen = []
-    order = rng.permutation(len(tallies)).tolist()
-    with_calls = [unit for unit in order if tallies[unit, 0].any()]
-    without_calls = [unit for unit in order if not tallies[unit, 0].any()]
-    for kind, units in enumerate((with_calls, without_calls)):
-        for unit in units:
-            helps = (tallies[unit, kind] > 0) & (held[kind] < wanted[kind])
-            if helps.any() and (held + tallies[unit] <= most).all():
-                held += tallies[unit]
-                chosen.append(unit)
-    return chosen if ((held[0] >= MIN_CALLS) & (held[1] > 0)).any() else []
+def _count_inside(calls: list[Span], spans: list[Span]) -> int:
+    return sum(a <= (start + end) / 2 < b for start, end in calls for a, b in spans)
 
 
-def _only(source: Source, spans: list[Span], frame_s: float) -> Source:
-    """Picked frames are dropped: the model that chose them has biased them."""
-    typical = [
+def _deal(shares: NDArray[np.float64], rng: np.random.Generator) -> list[list[int]]:
+    """Units by fold, each with a like share of calls and of negatives. None if one would hold too much."""
+    count = min(FOLDS, int(shares[:, 0].any(axis=1).sum()))
+    if count < 2:
+        return []
+    held = np.zeros((count, *shares.shape[1:]))
+    folds: list[list[int]] = [[] for _ in range(count)]
+    # The units with the most calls first, while there is still room to even them out.
+    for unit in sorted(rng.permutation(len(shares)).tolist(), key=lambda unit: -shares[unit, 0].max()):
+        kind = 0 if shares[unit, 0].any() else 1
+        fold = int(np.argmin(held[:, kind] @ shares[unit, kind]))
+        held[fold] += shares[unit]
+        folds[fold].append(unit)
+    is_even = (held.max(axis=0).mean(axis=1) <= _MAX_HELD_SHARES).all()
+    return [fold for fold in folds if fold] if is_even else []
+
+
+def _split(sources: Sequence[Source], unit: _Unit, frame_s: float, name: str) -> Split:
+    held: dict[int, list[Span]] = defaultdict(list)
+    for index, span in unit:
+        held[index].append(span)
+    typical, picked = (
+        [x for i in sorted(held) if (x := _only(sources[i], held[i], frame_s, is_picked)).audio.reviewed]
+        for is_picked in (False, True)
+    )
+    training = [_without(source, held.get(i, []), frame_s) for i, source in enumerate(sources)]
+    return Split(training, typical, picked, name)
+
+
+def _only(source: Source, spans: list[Span], frame_s: float, is_picked: bool) -> Source:
+    kept = [
         ReviewedSpan(target=target, start=start, end=end, channel=source.channel)
         for target in dict.fromkeys(span.target for span in source.audio.reviewed)
-        for start, end in _clip(source.typical(target, frame_s), spans)
+        for start, end in _clip(
+            [span for span in source.reviewed(target) if source.is_picked(span, frame_s) == is_picked], spans
+        )
     ]
-    return replace(source, audio=replace(source.audio, reviewed=tuple(typical)))
+    return replace(source, audio=replace(source.audio, reviewed=tuple(kept)))
 
 
 def _without(source: Source, spans: list[Span], gap_s: float) -> Source:
@@ -125,7 +149,7 @@ def _without(source: Source, spans: list[Span], gap_s: float) -> Source:
     ]
     # A call that reaches into a hole is no longer a positive, but what is left of it is no negative.
     labels = [
-        label.model_copy(update={"verdict": "uncertain"})
+        label.model_copy(update={"verdict": "uncertain", "share": None})
         if any(label.start <= end and start <= label.end for start, end in holes)
         else label
         for label in source.audio.labels

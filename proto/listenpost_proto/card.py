@@ -1,16 +1,17 @@
 """The card: all that is needed to run a detector, stored as JSON inside its ONNX file."""
 
 import json
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import AwareDatetime, Field, ValidationError, model_validator
 
-from .base import Count, Id, Name, Record, Score, Text, Verdict
+from .base import Count, Id, Name, Record, Score, Sha256, Text, Verdict
 from .errors import ListenpostError, explain
 
 CARD_KEY = "listenpost.card"
 CARD_VERSION = 1
-FRONT_ENDS = ("mel-1",)
+FrontEndVersion = Literal["mel-1", "van-osta-1", "dubus-1"]
+FRONT_ENDS: tuple[str, ...] = get_args(FrontEndVersion)
 MAX_TARGETS = 200
 MAX_DETECTOR_BYTES = 256 * 2**20
 
@@ -18,13 +19,15 @@ MAX_DETECTOR_BYTES = 256 * 2**20
 class FrontEnd(Record):
     """How audio becomes the network's input. Sizes are in seconds and Hz, so any sample rate will do."""
 
-    version: Literal["mel-1"] = "mel-1"
+    version: FrontEndVersion = "mel-1"
     frame_s: float = Field(ge=0.01, le=600)
     low_hz: float = Field(ge=0)
     high_hz: float = Field(le=500_000)
     window_s: float
     bands: int = Field(default=64, ge=8, le=512)
-    columns: int = Field(default=96, ge=8, le=1024, multiple_of=2)
+    columns: int = Field(default=96, ge=8, le=1024)
+    # Only the published front ends resample.
+    sample_rate: int | None = Field(default=None, ge=1, le=2_048_000)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -32,6 +35,11 @@ class FrontEnd(Record):
             raise ValueError("the band's low edge must be under its high edge")
         if not self.column_s * 0.999 <= self.window_s <= self.frame_s:
             raise ValueError("the window must be at least one column and at most one frame long")
+        if self.version == "mel-1":
+            if self.columns % 2:
+                raise ValueError("a hop must be a whole number of columns")
+        elif not self.sample_rate or not 2 * self.high_hz <= self.sample_rate <= 2**22 / self.frame_s:
+            raise ValueError("the sample rate must hold the band, and a frame at most 4 million samples")
         return self
 
     @property
@@ -58,6 +66,8 @@ class Target(Record):
     name: Name
     no_below: Score = 0.2
     yes_from: Score = 0.8
+    # Whether a score is the chance of a call, in audio like that which was reviewed.
+    is_calibrated: bool = False
     calls: Count = 0
     negative_s: float = 0.0
     validation: Validation | None = None
@@ -85,6 +95,11 @@ class Training(Record):
     recordings: tuple[Id, ...]
     groups: tuple[Id, ...]
     batch: Id | None = None
+    settings: dict[Name, float | tuple[float, ...]] = Field(default_factory=dict)
+    # What a search among those settings chose.
+    chosen: dict[Name, float] = Field(default_factory=dict)
+    # The hash of the pretrained weights. None if training started from random ones.
+    weights: Sha256 | None = None
 
 
 class Card(Record):
@@ -92,6 +107,11 @@ class Card(Record):
     front_end: FrontEnd
     targets: Annotated[tuple[Target, ...], Field(min_length=1, max_length=MAX_TARGETS)]
     training: Training
+    is_verifier: bool = False
+    # On a detector's card, the id of the verifier that was trained with it.
+    verifier: Id | None = None
+    # On a verifier's, how much the two neighbouring frames count in its opinion of a frame.
+    context_weight: Score = 0
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -2,24 +2,25 @@
 
 import io
 import os
+import secrets
 import shutil
-import tempfile
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
 
-def write_durably(path: Path, data: bytes | BinaryIO) -> None:
-    """The file can be read only by its owner, since some hold keys."""
+def write_durably(path: Path, data: bytes | BinaryIO, private: bool = True) -> None:
+    """A private file can be read only by its owner, since some hold keys."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    descriptor, scratch = tempfile.mkstemp(dir=path.parent, suffix=".tmp")
+    scratch = path.with_name(f"{secrets.token_hex(8)}.tmp")
     try:
-        with os.fdopen(descriptor, "wb") as file:
+        with open(scratch, "xb", opener=partial(os.open, mode=0o600 if private else 0o666)) as file:
             shutil.copyfileobj(io.BytesIO(data) if isinstance(data, bytes) else data, file)
             file.flush()
             os.fsync(file.fileno())
-        Path(scratch).replace(path)
+        scratch.replace(path)
     finally:
-        Path(scratch).unlink(missing_ok=True)
+        scratch.unlink(missing_ok=True)
     sync_folder(path.parent)
 
 

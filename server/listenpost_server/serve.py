@@ -20,6 +20,7 @@ from .jobs.worker import run_worker
 from .processes import start_child, stop_child
 from .settings import Settings
 from .study import Study
+from .training.second_opinions import run_verifier
 from .web.app import create_app
 
 log = logging.getLogger(__name__)
@@ -34,11 +35,12 @@ def serve(settings: Settings, on_ready: Callable[[Study], None]) -> None:
         gateway = Gateway(study)
         web = _web_server(study)
         stop = threading.Event()
-        with ThreadPoolExecutor(4) as threads:
+        with ThreadPoolExecutor(5) as threads:
             running = [
                 threads.submit(_keep_broker_running, settings, stop),
                 threads.submit(gateway.run, stop),
                 threads.submit(run_worker, study, stop),
+                threads.submit(run_verifier, study, stop),
             ]
             for part in running:
                 # Half a server would look alive and lose work, so one part's end is the end of all.

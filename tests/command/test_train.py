@@ -28,7 +28,7 @@ def test_the_command_trains_on_a_mixed_card_and_names_what_it_left_out(tmp_path)
 
     model = tmp_path / "new" / "model.onnx"
     result = listenpost(
-        *("train", "--audio", audio, "-o", model, "--unlabelled", audio, "--steps", 150),
+        *("train", "--audio", audio, "-o", model, "--unlabelled", audio, "--recipe", "quick", "--steps", 150),
         *("--labels", tmp_path / "low.csv", "--labels", tmp_path / "high.csv"),
     )
     assert (result.returncode, result.stdout) == (1, ""), result.stderr
@@ -36,13 +36,12 @@ def test_the_command_trains_on_a_mixed_card_and_names_what_it_left_out(tmp_path)
         "broken.wav: ",
         "slow.wav: its sample rate of 4000 Hz",
         "Frames of 0.6 s, band 600-4200 Hz",
-        "1 recording(s) with no labels",
-        "Not used: --unlabelled",
+        "1 recording(s) have no labels",
         "low: 6 call(s); 0.0095 hours taken as negative",
         "low: cannot tell",
     ):
         assert result.stderr.count(text) == 1, result.stderr
-    assert [path.name for path in model.parent.iterdir()] == ["model.onnx"]
+    assert sorted(path.name[6:] for path in model.parent.iterdir()) == ["doubts.csv", "onnx", "report.html"]
 
     detector = Detector.load(model)
     fresh = beeps(6, [1.05], 32000, 1500, seed=20) + beeps(6, [4.05], 32000, 3000, seed=21)
@@ -64,6 +63,7 @@ def test_python_trains_from_hydrophones_to_bat_detectors(tmp_path, rate, hz, ban
         targets="call",
         frame=1,
         band=band,
+        recipe="quick",
         steps=80,
     )
     assert (trained.card.target_names, trained.unreadable) == (["call"], {})
@@ -74,7 +74,14 @@ def test_python_trains_from_hydrophones_to_bat_detectors(tmp_path, rate, hz, ban
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"recipe": "slow"}, 'no recipe "slow". The recipes are: quick'),
+        ({"recipe": "slow"}, 'no recipe "slow". The recipes are: best, quick'),
+        ({"preset": "wren"}, 'no preset "wren". The presets are: finch'),
+        ({"settings": {"epochs": 3}}, 'best has no setting "epochs". It has: steps'),
+        ({"recipe": "dubus", "settings": {"batch": 0}}, "setting cannot be used .batch"),
+        ({"weights": "absent"}, "Cannot read the weights absent"),
+        ({"weights": "a.csv"}, "not a safetensors file. Save https://huggingface.co/timm/resnet18"),
+        ({"like": "a.csv"}, "not an ONNX file"),
+        ({"recipe": "dubus"}, "needs calls and negatives both to train on and to validate on"),
         ({"targets": "robin"}, '"robin" has no positives'),
         ({"audio": "absent"}, "no file or folder absent"),
         ({"labels": "absent.csv"}, "Cannot read absent.csv"),

@@ -1,6 +1,8 @@
 """Synthetic labelled audio."""
 
 import numpy as np
+from scipy.signal import lfilter
+from scipy.signal.windows import tukey
 
 from listenpost_models.defaults import make_front_end
 from listenpost_models.material import LabelledAudio
@@ -43,3 +45,18 @@ def sources(material):
 
 def rng():
     return np.random.default_rng(0)
+
+
+def blue_whale_song(seconds, seed, rate=250, level=0.5):
+    """A 20 s downsweep with a harmonic every 150 s or so, in reddish noise, and their spans."""
+    random = np.random.default_rng(seed)
+    samples = lfilter([1], [1, -0.6], random.normal(0, 1, seconds * rate))
+    time = np.arange(20 * rate) / rate
+    calls = []
+    for slot in range(0, seconds - 100, 150):
+        start = round(slot + random.uniform(5, 75), 1)
+        phase = 2 * np.pi * (random.uniform(34, 36) - 0.15 * time) * time
+        unit = (np.sin(phase) + np.sin(2 * phase) / 2) * tukey(len(time), 0.2)
+        samples[round(start * rate) :][: len(time)] += level * random.uniform(1, 2) * unit
+        calls.append((start, start + 20))
+    return (samples * 1000).astype(np.int16), calls

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -70,3 +72,12 @@ def test_timing_marks_the_columns_of_a_tight_box_and_says_nothing_inside_a_judge
     assert not loud[tight.timing[:, :, 0] == 0].any()
     loose = crops(judged(tmp_path / "yes.wav", beeps(2, [0.9], RATE), True), boxed(tmp_path / "no.wav", 9))
     assert np.isnan(loose.timing).all()
+
+
+def test_a_soft_label_is_trained_towards_its_share(tmp_path):
+    audio = boxed(tmp_path / "a.wav", 30, at=[5, 12], level=0.9)
+    soft = audio.labels[1].model_copy(update={"verdict": "no", "share": 0.25})
+    inputs, truth = draw([replace(audio, labels=(audio.labels[0], soft))])
+    assert set(truth[~np.isnan(truth)]) == {0, 0.25, 1}
+    assert 60 < (truth == 0.25).sum() < 140
+    assert has_tone(inputs[truth == 0.25]).all()

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from listenpost_models.defaults import choose_front_end, make_front_end
+from listenpost_models.defaults import choose_frame_and_band, make_front_end
 from listenpost_models.folders import label_recordings
 from listenpost_models.material import LabelledAudio
 from listenpost_proto.errors import ListenpostError
@@ -15,10 +15,10 @@ from listenpost_proto.records import Recording
 def choose(call_s, band=(None, None), rates=(48000,), file_s=60, **given):
     label = Label(target="x", start=0, end=call_s, low_hz=band[0], high_hz=band[1])
     recordings = {Path(str(r)): Recording(id="0" * 24, duration_s=file_s, sample_rate=r) for r in rates}
-    chosen = choose_front_end(
+    frame_s, band = choose_frame_and_band(
         [LabelledAudio(path, "", "", (label,)) for path in recordings], recordings, **given
     )
-    return chosen.frame_s, chosen.low_hz, chosen.high_hz
+    return frame_s, *band
 
 
 def test_the_frame_is_twice_a_call_and_the_band_lies_around_the_boxes():
@@ -60,7 +60,7 @@ def test_impossible_frames_and_bands_are_refused(frame_s, band):
 @pytest.mark.parametrize("name", ["warbler", "whale-continuous"])
 def test_real_calls_fit_the_frame_and_band_chosen_for_them(shared_data, name):
     folder = label_recordings([shared_data / name / "audio"], [shared_data / name / "annotations.csv"])
-    chosen = choose_front_end(folder.material, folder.recordings)
+    chosen = make_front_end(*choose_frame_and_band(folder.material, folder.recordings))
     calls = [label for audio in folder.material for label in audio.labels]
     assert chosen.frame_s / 3 < max(call.end - call.start for call in calls) < chosen.frame_s
     inside = [chosen.low_hz <= call.low_hz and call.high_hz <= chosen.high_hz for call in calls]

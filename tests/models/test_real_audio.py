@@ -23,7 +23,7 @@ def warbler(shared_data):
     )
     unheard = [audio for audio in folder.material if audio.path.name.startswith("W54431S25613")]
     heard = [audio for audio in folder.material if audio not in unheard]
-    return Detector(train_detector(heard, folder.targets, FRONT_END)), unheard
+    return Detector(train_detector(heard, folder.targets, FRONT_END, recipe="quick").detector), unheard
 
 
 def scores(detector, material, rate=32000, gain=1.0):
@@ -36,15 +36,16 @@ def scores(detector, material, rate=32000, gain=1.0):
     return np.array(found)
 
 
-def test_songs_are_found_at_the_fixed_threshold(warbler):
+def test_songs_are_found_at_the_fitted_threshold(warbler):
     detector, unheard = warbler
     found = scores(detector, unheard)
     starts = np.arange(found.shape[1]) * FRONT_END.hop_s
     truth = np.array([frame_truth(audio, detector.card.target_names[0], starts, 3.0) for audio in unheard])
     assert average_precision_score(truth.ravel(), found.ravel()) > 0.8
-    # Thresholds are not fitted, so at a new place yes need only be right more often than not.
-    assert truth[found >= 0.8].mean() > 0.5
-    assert (found[truth == 1] >= 0.8).mean() > 0.5
+    is_yes = found >= detector.card.targets[0].yes_from
+    print(f"precision {truth[is_yes].mean():.2f}, recall {is_yes[truth == 1].mean():.2f}")
+    assert truth[is_yes].mean() > 0.75
+    assert is_yes[truth == 1].mean() > 0.5
 
 
 @pytest.mark.parametrize(("rate", "gain"), [(44100, 1), (48000, 1), (32000, 0.1)])

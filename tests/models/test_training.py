@@ -6,13 +6,13 @@ import onnx
 import pytest
 import torch
 
-from listenpost_edge.pipeline.detector import Detector
-from listenpost_edge.pipeline.frontend import spectrogram, to_levels, view_frames
+from listenpost_edge.pipeline.detector import Detector, to_scores
+from listenpost_edge.pipeline.frontend import normalise, spectrogram, to_levels, view_frames
 from listenpost_edge.pipeline.scorer import score_blocks
 from listenpost_models.export import export_detector
+from listenpost_models.held_out import score_reviewed
 from listenpost_models.networks import SmallNetwork
 from listenpost_models.training import train_detector
-from listenpost_models.validation import score_reviewed
 from listenpost_proto.errors import ListenpostError
 from tests.models.material import FRONT_END, RATE, boxed, judged, known, sources
 from tests.support import beeps, tone_detector, write_audio
@@ -21,7 +21,8 @@ STEPS = 100
 
 
 def train(material, steps=STEPS, **options):
-    return train_detector(material, ["beep"], FRONT_END, steps=steps, **options)
+    options |= {"recipe": "quick", "settings": {"steps": steps}}
+    return train_detector(material, ["beep"], FRONT_END, **options).detector
 
 
 def scores(model, samples, rate=RATE):
@@ -30,8 +31,9 @@ def scores(model, samples, rate=RATE):
 
 def assert_finds_beeps(model):
     found = scores(model, beeps(20, [5.1], RATE, level=0.05, seed=99))
-    assert found[9:11].min() > 0.8
-    assert np.delete(found, [9, 10]).max() < 0.2
+    (target,) = Detector(model).card.targets
+    assert found[9:11].min() >= target.yes_from
+    assert np.delete(found, [9, 10]).max() < target.no_below
 
 
 def weights(model):
@@ -51,7 +53,8 @@ def test_one_file_trains_and_is_measured_on_blocks_of_itself(one_file):
     card = Detector(model).card
     (target,) = card.targets
     assert (target.calls, target.negative_s) == (32, pytest.approx(128 - 32 * 0.3))
-    assert 10 <= target.validation.calls < 16
+    assert target.validation.calls == 32
+    assert target.is_calibrated
     assert target.validation.average_precision > 0.9
     assert "time blocks" in target.validation.note
     assert (card.training.recordings, card.training.batch) == ((audio.recording,), "b" * 24)
@@ -74,8 +77,8 @@ def test_figures_come_from_audio_that_the_measured_network_never_saw(tmp_path):
         path = write_audio(tmp_path / f"{day}.wav", samples, RATE)
         material.append(known(path, [(start, start + 0.3) for start in at], [(0, 50)], group=str(day)))
     figures = Detector(train(material)).card.targets[0].validation
-    assert figures.calls == 12
-    assert figures.precision < 0.1
+    assert figures.calls == 24
+    assert figures.average_precision < 0.4
 
 
 def test_three_calls_in_files_shorter_than_a_frame_train_but_cannot_be_measured(tmp_path):
@@ -86,6 +89,7 @@ def test_three_calls_in_files_shorter_than_a_frame_train_but_cannot_be_measured(
     figures = Detector(model).card.targets[0].validation
     assert figures.average_precision is None
     assert figures.note.startswith("Cannot tell")
+    assert not Detector(model).card.targets[0].is_calibrated
 
 
 def test_frames_judged_no_cure_a_false_alarm(one_file, tmp_path):
@@ -130,7 +134,8 @@ def untrained():
     """A network whose scores swing with its input, and that network as a detector."""
     torch.manual_seed(0)
     network = SmallNetwork(1)
-    frames = view_frames(to_levels(spectrogram(beeps(9, [2, 5], RATE), FRONT_END, RATE)), FRONT_END)
+    levels = to_levels(spectrogram(beeps(9, [2, 5], RATE), FRONT_END, RATE))
+    frames = normalise(view_frames(levels, FRONT_END))
     for _ in range(30):
         network(torch.randn(4, FRONT_END.columns, FRONT_END.bands) / 2)
     card = Detector(tone_detector(front_end=FRONT_END)).card
@@ -150,7 +155,8 @@ def test_training_and_scanning_give_the_same_scores(untrained, tmp_path, rate, s
     network, _, _, model = untrained
     samples = beeps(seconds, np.arange(0.1, seconds, 2.3), rate)
     (source,) = sources([known(write_audio(tmp_path / "a.wav", samples, rate), reviewed=[reviewed])])
-    starts, ours = score_reviewed(network, source, FRONT_END)
+    scored = score_reviewed(network, source, ["beep"], FRONT_END)
+    starts, ours = scored.starts, to_scores(scored.logits)
     scanned = scores(model, samples, rate)[np.round(starts / FRONT_END.hop_s).astype(int)]
     assert len(starts) == frames
     assert frames == 1 or np.ptp(scanned) > 0.01

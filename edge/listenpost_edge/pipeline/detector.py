@@ -10,7 +10,8 @@ from listenpost_proto.base import ID_LENGTH, sha256
 from listenpost_proto.card import CARD_KEY, MAX_DETECTOR_BYTES, parse_card
 from listenpost_proto.errors import ListenpostError
 
-from .frontend import Floats, normalise
+from .framing import to_inputs
+from .frontend import Floats
 
 # The graph maps "frames" (n, columns, bands) to "logits" (n, targets).
 INPUT_NAME = "frames"
@@ -27,6 +28,11 @@ def open_session(model: bytes) -> onnxruntime.InferenceSession:
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 4
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def to_scores(logits: Scores | Floats) -> Scores:
+    with np.errstate(invalid="ignore"):
+        return np.asarray(np.exp(-np.logaddexp(0, -logits)))
 
 
 class Detector:
@@ -60,20 +66,21 @@ class Detector:
             raise ListenpostError(f"Cannot read the detector {path}: {error.strerror}") from None
 
     def score(self, frames: Floats) -> Scores:
-        """Scores (n, targets) of frames of levels. Double precision keeps confident frames in order."""
+        """Scores (n, targets) of a framer's frames. Double precision keeps confident frames in order."""
         logits = np.empty((len(frames), len(self.card.targets)))
         for first in range(0, len(frames), _BATCH):
-            logits[first : first + _BATCH] = self._run(normalise(frames[first : first + _BATCH]))
-        return np.asarray(np.exp(-np.logaddexp(0, -logits)))
+            inputs = to_inputs(frames[first : first + _BATCH], self.card.front_end)
+            logits[first : first + _BATCH] = self.run(inputs)
+        return to_scores(logits)
 
-    def _run(self, inputs: Floats) -> Floats:
+    def run(self, inputs: Floats) -> Floats:
         logits: Floats = self._session.run([OUTPUT_NAME], {INPUT_NAME: inputs})[0]
         return logits
 
     def _try_out(self) -> None:
         shape = (2, self.card.front_end.columns, self.card.front_end.bands)
         try:
-            logits = self._run(np.sin(np.arange(np.prod(shape), dtype=np.float32)).reshape(shape))
+            logits = self.run(np.sin(np.arange(np.prod(shape), dtype=np.float32)).reshape(shape))
         except Exception as error:
             raise ListenpostError(
                 f"its network does not take what its card describes: {error}"[:400]

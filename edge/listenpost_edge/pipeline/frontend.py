@@ -35,11 +35,7 @@ class Spectrogram:
     """Turns a stream of samples into columns of mel power, shaped (columns, bands)."""
 
     def __init__(self, front_end: FrontEnd, sample_rate: int) -> None:
-        if sample_rate < 2 * front_end.high_hz:
-            raise UnreadableError(
-                f"its sample rate of {sample_rate} Hz holds sound up to {sample_rate / 2:g} Hz only, "
-                f"and the band reaches {front_end.high_hz:g} Hz"
-            )
+        check_rate(front_end, sample_rate)
         self._factor = decimation_factor(front_end, sample_rate)
         self._decimator = Decimator(self._factor)
         # From here on, sizes and positions are in the decimator's samples.
@@ -112,6 +108,14 @@ class Spectrogram:
         return power
 
 
+def check_rate(front_end: FrontEnd, sample_rate: int) -> None:
+    if sample_rate < 2 * front_end.high_hz:
+        raise UnreadableError(
+            f"its sample rate of {sample_rate} Hz holds sound up to {sample_rate / 2:g} Hz only, "
+            f"and the band reaches {front_end.high_hz:g} Hz"
+        )
+
+
 def spectrogram(samples: Samples, front_end: FrontEnd, sample_rate: int) -> Floats:
     """Mel power of audio that is already in memory."""
     stream = Spectrogram(front_end, sample_rate)
@@ -157,6 +161,16 @@ def band_centres(front_end: FrontEnd) -> NDArray[np.float64]:
     return _mel_edges(front_end)[1:-1]
 
 
+def mel_filters(front_end: FrontEnd, hz: NDArray[Any], narrowest_hz: float) -> NDArray[np.float64]:
+    """Triangles shaped (bins, bands). One narrower than the bins' spacing would depend on where they fall."""
+    edges = _mel_edges(front_end)
+    centres = edges[1:-1]
+    rising = np.maximum(centres - edges[:-2], narrowest_hz)
+    falling = np.maximum(edges[2:] - centres, narrowest_hz)
+    above = hz[:, None] - centres
+    return np.asarray(np.maximum(0, 1 - np.maximum(-above / rising, above / falling)))
+
+
 def _mel_edges(front_end: FrontEnd) -> NDArray[np.float64]:
     low, high = np.log1p(np.array([front_end.low_hz, front_end.high_hz]) / 700)
     return 700 * np.expm1(np.linspace(low, high, front_end.bands + 2))
@@ -169,13 +183,7 @@ def _plan(front_end: FrontEnd, sample_rate: float) -> tuple[int, Floats, slice, 
     window = np.sin(np.pi * (np.arange(size) + 0.5) / size) ** 2
     # The next size with no prime factor over 5.
     fft_size = next(n for n in count(size) if 30**40 % n == 0)
-    hz = np.fft.rfftfreq(fft_size, 1 / sample_rate)[:, None]
-    edges = _mel_edges(front_end)
-    centres = edges[1:-1]
-    # A filter narrower than the bins' spacing would depend on where the bins happen to fall.
-    rising = np.maximum(centres - edges[:-2], sample_rate / size)
-    falling = np.maximum(edges[2:] - centres, sample_rate / size)
-    filters = np.maximum(0, 1 - np.maximum((centres - hz) / rising, (hz - centres) / falling))
+    filters = mel_filters(front_end, np.fft.rfftfreq(fft_size, 1 / sample_rate), sample_rate / size)
     filters /= filters.sum(axis=0) * sample_rate * np.sum(window**2) / 2
     used = np.flatnonzero(filters.any(axis=1))
     bins = slice(used[0], used[-1] + 1)

@@ -12,6 +12,7 @@ from listenpost_proto.card import Card
 from listenpost_proto.errors import ListenpostError
 
 from ..pipeline.detector import Detector
+from ..pipeline.verification import load_verifier
 from ..recorders.deployments import FieldNotes
 from ..recorders.find import AUDIO_SUFFIXES, SKIP_MARKER, absolute, find_recordings, no_recordings_error
 from . import clips
@@ -34,6 +35,7 @@ class Scan:
     output: Path | None = None
     scores: Path | None = None
     formats: Sequence[str] = ()
+    verify: bool = False
     clips: bool = False
     channel: int | None = None
     notes: FieldNotes = field(default_factory=FieldNotes)
@@ -59,7 +61,9 @@ def run_scan(
     _check(scan)
     detector = Detector.load(scan.model)
     card, summary = detector.card, Summary(brief=bool(scan.folder))
-    settings = Settings(detector.model, scan.channel and scan.channel - 1, bool(scan.scores), scan.notes)
+    verifier = load_verifier(scan.model, card).model if scan.verify else None
+    channel = scan.channel and scan.channel - 1
+    settings = Settings(detector.model, channel, bool(scan.scores), scan.notes, verifier)
     try:
         with ExitStack() as stack:
             if scan.folder:

@@ -17,6 +17,7 @@ from ..pipeline.detections import merge_frames
 from ..pipeline.detector import Detector, Scores
 from ..pipeline.frontend import Samples
 from ..pipeline.listening import chosen_channels, score_channels
+from ..pipeline.verification import VerifiedDetector, second_opinions
 from ..recorders.audio import Audio, EmptyError, open_audio
 from ..recorders.deployments import FieldNotes
 from ..recorders.describe import Description, describe
@@ -37,10 +38,11 @@ class Settings:
     channel: int | None
     keep_scores: bool
     notes: FieldNotes
+    verifier: bytes | None = field(repr=False)
 
     @property
     def detector(self) -> Detector:
-        return _open_detector(self.model)
+        return _open_detector(self.model, self.verifier)
 
 
 class Run(Record):
@@ -114,17 +116,18 @@ def failed(cause: str) -> Outcome:
 
 
 @lru_cache(maxsize=2)
-def _open_detector(model: bytes) -> Detector:
+def _open_detector(model: bytes, verifier: bytes | None) -> Detector:
     # Once it has freed a piece this large, glibc stops handing each block's memory back to the system
     # only to fault it in again, which took a twentieth of a scan's time.
     np.empty(2**23, np.uint8)
-    return Detector(model)
+    return VerifiedDetector(model, verifier) if verifier else Detector(model)
 
 
 def _version(settings: Settings, path: Path, audio: Audio) -> str:
     """Changes with all that the scores depend on."""
     of_file = file_signature(path), audio.sample_rate
-    return derive_id(_RESULT_VERSION, settings.detector.id, str(settings.channel), *of_file)
+    of_scan = settings.detector.id, bool(settings.verifier), str(settings.channel)
+    return derive_id(_RESULT_VERSION, *of_scan, *of_file)
 
 
 def _listen(settings: Settings, audio: Audio, sketch: Sketch) -> tuple[Result, list[Scores]]:
@@ -135,6 +138,9 @@ def _listen(settings: Settings, audio: Audio, sketch: Sketch) -> tuple[Result, l
 
     channels = chosen_channels(audio.channels, settings.channel)
     scored = score_channels(settings.detector, audio.sample_rate, blocks(), channels)
+    if isinstance(detector := settings.detector, VerifiedDetector):
+        for one in scored:
+            one.scores[:] = second_opinions(one.scores, detector.verifier)
     card, duration_s = settings.detector.card, audio.length / audio.sample_rate
     no_below, yes_from = np.array([(target.no_below, target.yes_from) for target in card.targets]).T
     runs = [

@@ -6,6 +6,7 @@ from sqlalchemy.orm import Session
 from listenpost_models.comparison import Comparison, Evidence, compare_detectors
 from listenpost_proto.errors import ListenpostError
 
+from ..exchange.material import imported_clips
 from ..fleet.releases import current_release, publish
 from ..fleet.tables import Release
 from ..jobs.queue import Work
@@ -82,9 +83,8 @@ def _gather_evidence(study: Study, session: Session, *detectors: DetectorRow) ->
     """Fully reviewed recordings, and the audit samples of other days."""
     trainings = [detector.card.training for detector in detectors]
     trained_on = {name for training in trainings for name in (*training.recordings, *training.groups)}
-    uploads = [
-        clip for clip in uploaded_clips(session, "test") if not {clip.recording, clip.group} & trained_on
-    ]
+    reviewed = uploaded_clips(session, "test") + imported_clips(session, "test")
+    uploads = [clip for clip in reviewed if not {clip.recording, clip.group} & trained_on]
     evidence = [Evidence(clip.in_storage(study.storage)) for clip in uploads]
     unusable = trained_on | {clip.recording for clip in uploads}
     for target in detectors[0].card.target_names:

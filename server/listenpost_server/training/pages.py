@@ -28,6 +28,7 @@ router = APIRouter()
 UploadId = Annotated[str, Path(pattern=r"^[0-9a-f]{32}$")]
 _LIMITS = {
     "detector": MAX_DETECTOR_BYTES,
+    "verifier": MAX_DETECTOR_BYTES,
     "labels": MAX_TABLE_BYTES,
     "reviewed": MAX_TABLE_BYTES,
     "audio": MAX_UPLOAD_BYTES,

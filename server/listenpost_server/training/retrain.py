@@ -20,15 +20,16 @@ def retrain(work: Work, batch: str) -> str:
     else:
         frozen = load_batch(study, batch)
         causes: list[str] = []
-        model = train_detector(
+        trained = train_detector(
             [clip.in_storage(study.storage) for clip in frozen.clips],
             frozen.targets,
             frozen.front_end,
+            recipe="quick",
             batch=batch,
             unreadable=lambda path, cause: causes.append(cause),
             progress=lambda share: work.progress(0.9 * share),
         )
-        candidate = add_detector(study, model, "The candidate", batch)
+        candidate = add_detector(study, trained.detector, "The candidate", batch)
         outcome = f"Trained detector {candidate.number} on {len(frozen.clips) - len(causes)} clips."
         if causes:
             outcome += f" Left out {len(causes)}, the first because {causes[0]}."

@@ -34,6 +34,21 @@ class DetectorRow(Base):
         return Card.model_validate_json(self.card_json)
 
 
+class VerifierRow(Base):
+    """A detector's card names its verifier, which may be uploaded later or never."""
+
+    __tablename__ = "verifiers"
+
+    id: Mapped[Key]
+    sha256: Mapped[str]
+    card_json: Mapped[str]
+    created: Mapped[Created]
+
+    @property
+    def card(self) -> Card:
+        return Card.model_validate_json(self.card_json)
+
+
 class ComparisonRow(Base):
     __tablename__ = "comparisons"
 

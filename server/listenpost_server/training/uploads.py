@@ -25,10 +25,10 @@ from ..results.tables import ClipRow
 from ..review.labels import STANDS
 from ..review.tables import LabelRow, ReviewedSpanRow
 from ..study import Study
-from .detectors import add_detector
+from .detectors import add_detector, add_verifier
 from .gate import compare_with_current
 
-FileKind = Literal["detector", "labels", "reviewed", "audio"]
+FileKind = Literal["detector", "verifier", "labels", "reviewed", "audio"]
 _NOTES_SHOWN = 10
 _ABANDONED_AFTER_S = 7 * 86400
 
@@ -56,10 +56,13 @@ def _import(work: Work, folder: Path, side: Side, all_reviewed: bool) -> str:
     files = {kind: sorted((folder / kind).glob("*")) for kind in get_args(FileKind)}
     if bool(files["audio"]) != bool(files["labels"]):
         raise ListenpostError("Audio and its labels must come together. Nothing was stored.")
-    if not files["detector"] and not files["audio"]:
+    if not any(files[kind] for kind in ("detector", "verifier", "audio")):
         raise ListenpostError("Choose a detector, or audio with its labels.")
     detectors = [add_detector(work.study, model.read_bytes(), model.name) for model in files["detector"]]
     notes = [f"Stored detector {detector.number}." for detector in detectors]
+    for model in files["verifier"]:
+        add_verifier(work.study, model.read_bytes(), model.name)
+        notes.append("Stored the verifier.")
     if files["audio"]:
         with work.study.read() as session:
             release = current_release(session)
@@ -118,10 +121,12 @@ def _store_labels(session: Session, audio: LabelledAudio, author: int) -> None:
     labels = dict.fromkeys(label for label in audio.labels if label.verdict != "no")
     for label, row in earlier.items():
         if label not in labels and any(_covers(span, label) for span in audio.reviewed):
-            fields = dict(label) | {"verdict": "no"}
+            fields = label.model_dump(exclude={"share"}) | {"verdict": "no"}
             session.add(LabelRow(**source, **fields, author_id=author, supersedes_id=row.id))
     session.add_all(
-        LabelRow(**source, **dict(label), author_id=author) for label in labels if label not in earlier
+        LabelRow(**source, **label.model_dump(exclude={"share"}), author_id=author)
+        for label in labels
+        if label not in earlier
     )
     spans = session.scalars(select(ReviewedSpanRow).filter_by(**source))
     known = {ReviewedSpan.model_validate(row, from_attributes=True) for row in spans}

@@ -17,13 +17,6 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_batches")),
     )
     op.create_table(
-        "campaigns",
-        sa.Column("id", sa.String(), nullable=False),
-        sa.Column("instructions", sa.String(), nullable=False),
-        sa.Column("panel_size", sa.Integer(), nullable=False),
-        sa.PrimaryKeyConstraint("id", name=op.f("pk_campaigns")),
-    )
-    op.create_table(
         "continuations",
         sa.Column("id", sa.String(), nullable=False),
         sa.Column("of_id", sa.String(), nullable=False),
@@ -45,12 +38,32 @@ def upgrade() -> None:
         sa.UniqueConstraint("code_hash", name=op.f("uq_devices_code_hash")),
     )
     op.create_table(
+        "first_detections",
+        sa.Column("site_id", sa.Integer(), nullable=False),
+        sa.Column("target", sa.String(), nullable=False),
+        sa.Column("due", sa.DateTime(), nullable=True),
+        sa.Column("attempts", sa.Integer(), nullable=False),
+        sa.Column("outcome", sa.String(), nullable=False),
+        sa.Column("created", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("site_id", "target", name=op.f("pk_first_detections")),
+    )
+    with op.batch_alter_table("first_detections", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_first_detections_due"), ["due"], unique=False)
+
+    op.create_table(
         "groups",
         sa.Column("id", sa.String(), nullable=False),
         sa.Column("side", sa.String(), nullable=False),
+        sa.Column("changes", sa.Integer(), nullable=False),
+        sa.Column("counted", sa.Integer(), nullable=False),
+        sa.Column("is_stale", sa.Boolean(), nullable=False),
+        sa.Column("is_misplaced", sa.Boolean(), nullable=False),
         sa.Column("created", sa.DateTime(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_groups")),
     )
+    with op.batch_alter_table("groups", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_groups_is_stale_id"), ["is_stale", "id"], unique=False)
+
     op.create_table(
         "people",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -59,10 +72,123 @@ def upgrade() -> None:
         sa.Column("role", sa.String(), nullable=False),
         sa.Column("password_hash", sa.String(), nullable=True),
         sa.Column("simulated", sa.Boolean(), nullable=False),
+        sa.Column("is_removed", sa.Boolean(), nullable=False),
         sa.Column("created", sa.DateTime(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_people")),
         sa.UniqueConstraint("login", name=op.f("uq_people_login")),
     )
+    op.create_table(
+        "presence_checks",
+        sa.Column("target", sa.String(), nullable=False),
+        sa.Column("first_day", sa.Date(), nullable=False),
+        sa.Column("last_day", sa.Date(), nullable=True),
+        sa.Column("days", sa.Integer(), nullable=False),
+        sa.Column("best", sa.Integer(), nullable=False),
+        sa.PrimaryKeyConstraint("target", name=op.f("pk_presence_checks")),
+    )
+    op.create_table(
+        "sites",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("latitude", sa.Double(), nullable=True),
+        sa.Column("longitude", sa.Double(), nullable=True),
+        sa.Column("timezone", sa.String(), nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_sites")),
+        sa.UniqueConstraint("name", name=op.f("uq_sites_name")),
+    )
+    op.create_table(
+        "tally_bookmarks",
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("place", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("name", name=op.f("pk_tally_bookmarks")),
+    )
+    op.create_table(
+        "verifiers",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("sha256", sa.String(), nullable=False),
+        sa.Column("card_json", sa.String(), nullable=False),
+        sa.Column("created", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_verifiers")),
+    )
+    op.create_table(
+        "webhooks",
+        sa.Column("url", sa.String(), nullable=False),
+        sa.Column("secret", sa.String(), nullable=False),
+        sa.Column("created", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("url", name=op.f("pk_webhooks")),
+    )
+    op.create_table(
+        "api_tokens",
+        sa.Column("token_hash", sa.String(), nullable=False),
+        sa.Column("person_id", sa.Integer(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("created", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["person_id"], ["people.id"], name=op.f("fk_api_tokens_person_id")),
+        sa.PrimaryKeyConstraint("token_hash", name=op.f("pk_api_tokens")),
+    )
+    op.create_table(
+        "campaigns",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("targets", sa.JSON(), nullable=False),
+        sa.Column("way", sa.String(), nullable=False),
+        sa.Column("state", sa.String(), nullable=False),
+        sa.Column("instructions", sa.String(), nullable=False),
+        sa.Column("box_holds", sa.String(), nullable=False),
+        sa.Column("in_time_order", sa.Boolean(), nullable=False),
+        sa.Column("front_end", sa.JSON(), nullable=True),
+        sa.Column("palette", sa.String(), nullable=False),
+        sa.Column("panel_size", sa.Integer(), nullable=False),
+        sa.Column("stops_early", sa.Boolean(), nullable=False),
+        sa.Column("fixed_share", sa.Double(), nullable=False),
+        sa.Column("second_pass_share", sa.Double(), nullable=False),
+        sa.Column("check_share", sa.Double(), nullable=False),
+        sa.Column("reference_id", sa.Integer(), nullable=True),
+        sa.Column("consensus_method", sa.String(), nullable=False),
+        sa.Column("task_count", sa.Integer(), nullable=False),
+        sa.Column("open_count", sa.Integer(), nullable=False),
+        sa.Column("created", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["reference_id"], ["people.id"], name=op.f("fk_campaigns_reference_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_campaigns")),
+    )
+    op.create_table(
+        "deployments",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("recorder", sa.String(), nullable=False),
+        sa.Column("site_id", sa.Integer(), nullable=False),
+        sa.Column("start_s", sa.Double(), nullable=True),
+        sa.Column("end_s", sa.Double(), nullable=True),
+        sa.ForeignKeyConstraint(["site_id"], ["sites.id"], name=op.f("fk_deployments_site_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_deployments")),
+    )
+    with op.batch_alter_table("deployments", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_deployments_recorder"), ["recorder"], unique=False)
+
+    op.create_table(
+        "detection_tallies",
+        sa.Column("judge", sa.String(), nullable=False),
+        sa.Column("verdict", sa.String(), nullable=False),
+        sa.Column("count", sa.Integer(), nullable=False),
+        sa.Column("best", sa.Double(), nullable=False),
+        sa.Column("hours", sa.LargeBinary(), nullable=False),
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("group_id", sa.String(), nullable=False),
+        sa.Column("site_id", sa.Integer(), nullable=True),
+        sa.Column("day", sa.Date(), nullable=True),
+        sa.Column("target", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(["group_id"], ["groups.id"], name=op.f("fk_detection_tallies_group_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_detection_tallies")),
+    )
+    with op.batch_alter_table("detection_tallies", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_detection_tallies_best"), ["best"], unique=False)
+        batch_op.create_index(batch_op.f("ix_detection_tallies_day"), ["day"], unique=False)
+        batch_op.create_index(batch_op.f("ix_detection_tallies_group_id"), ["group_id"], unique=False)
+        batch_op.create_index(
+            batch_op.f("ix_detection_tallies_target_judge_verdict_site_id_day_count"),
+            ["target", "judge", "verdict", "site_id", "day", "count"],
+            unique=False,
+        )
+
     op.create_table(
         "detectors",
         sa.Column("number", sa.Integer(), nullable=False),
@@ -76,6 +202,28 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("number", name=op.f("pk_detectors")),
         sa.UniqueConstraint("id", name=op.f("uq_detectors_id")),
     )
+    op.create_table(
+        "effort_tallies",
+        sa.Column("detector_id", sa.String(), nullable=False),
+        sa.Column("seconds", sa.Double(), nullable=False),
+        sa.Column("hours", sa.LargeBinary(), nullable=False),
+        sa.Column("offset_s", sa.Integer(), nullable=True),
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("group_id", sa.String(), nullable=False),
+        sa.Column("site_id", sa.Integer(), nullable=True),
+        sa.Column("day", sa.Date(), nullable=True),
+        sa.Column("target", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(["group_id"], ["groups.id"], name=op.f("fk_effort_tallies_group_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_effort_tallies")),
+    )
+    with op.batch_alter_table("effort_tallies", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_effort_tallies_group_id"), ["group_id"], unique=False)
+        batch_op.create_index(
+            batch_op.f("ix_effort_tallies_target_site_id_day_detector_id_seconds"),
+            ["target", "site_id", "day", "detector_id", "seconds"],
+            unique=False,
+        )
+
     op.create_table(
         "gaps",
         sa.Column("id", sa.String(), nullable=False),
@@ -99,6 +247,7 @@ def upgrade() -> None:
         sa.Column("message", sa.String(), nullable=False),
         sa.Column("attempts", sa.Integer(), nullable=False),
         sa.Column("leased_until", sa.DateTime(), nullable=True),
+        sa.Column("gave_way", sa.DateTime(), nullable=True),
         sa.Column("person_id", sa.Integer(), nullable=False),
         sa.Column("created", sa.DateTime(), nullable=False),
         sa.ForeignKeyConstraint(["person_id"], ["people.id"], name=op.f("fk_jobs_person_id")),
@@ -130,10 +279,26 @@ def upgrade() -> None:
         sa.Column("token_hash", sa.String(), nullable=False),
         sa.Column("role", sa.String(), nullable=False),
         sa.Column("person_id", sa.Integer(), nullable=True),
+        sa.Column("places", sa.Integer(), nullable=False),
         sa.Column("expires", sa.DateTime(), nullable=False),
         sa.ForeignKeyConstraint(["person_id"], ["people.id"], name=op.f("fk_person_invitations_person_id")),
         sa.PrimaryKeyConstraint("token_hash", name=op.f("pk_person_invitations")),
     )
+    op.create_table(
+        "presence_cells",
+        sa.Column("target", sa.String(), nullable=False),
+        sa.Column("site_id", sa.Integer(), nullable=False),
+        sa.Column("occasion", sa.Integer(), nullable=False),
+        sa.Column("is_due", sa.Boolean(), nullable=False),
+        sa.Column("state", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["target"], ["presence_checks.target"], name=op.f("fk_presence_cells_target")
+        ),
+        sa.PrimaryKeyConstraint("target", "site_id", "occasion", name=op.f("pk_presence_cells")),
+    )
+    with op.batch_alter_table("presence_cells", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_presence_cells_is_due"), ["is_due"], unique=False)
+
     op.create_table(
         "problems",
         sa.Column("id", sa.String(), nullable=False),
@@ -153,9 +318,12 @@ def upgrade() -> None:
         sa.Column("group_id", sa.String(), nullable=False),
         sa.Column("name", sa.String(), nullable=False),
         sa.Column("recorder", sa.String(), nullable=True),
+        sa.Column("stated_site", sa.String(), nullable=True),
+        sa.Column("site_id", sa.Integer(), nullable=True),
         sa.Column("site", sa.String(), nullable=True),
         sa.Column("start", sa.DateTime(), nullable=True),
         sa.Column("utc_offset_s", sa.Integer(), nullable=True),
+        sa.Column("local_s", sa.Double(), nullable=True),
         sa.Column("day", sa.Date(), nullable=True),
         sa.Column("duration_s", sa.Double(), nullable=False),
         sa.Column("sample_rate", sa.Integer(), nullable=False),
@@ -166,12 +334,53 @@ def upgrade() -> None:
         sa.Column("created", sa.DateTime(), nullable=False),
         sa.ForeignKeyConstraint(["group_id"], ["groups.id"], name=op.f("fk_recordings_group_id")),
         sa.ForeignKeyConstraint(["replaced_by"], ["recordings.id"], name=op.f("fk_recordings_replaced_by")),
+        sa.ForeignKeyConstraint(["site_id"], ["sites.id"], name=op.f("fk_recordings_site_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_recordings")),
     )
     with op.batch_alter_table("recordings", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_recordings_first_mark"), ["first_mark"], unique=False)
         batch_op.create_index(batch_op.f("ix_recordings_group_id"), ["group_id"], unique=False)
+        batch_op.create_index(batch_op.f("ix_recordings_recorder"), ["recorder"], unique=False)
+        batch_op.create_index(
+            batch_op.f("ix_recordings_site_id_recorder_day"), ["site_id", "recorder", "day"], unique=False
+        )
 
+    op.create_table(
+        "site_names",
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("site_id", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(["site_id"], ["sites.id"], name=op.f("fk_site_names_site_id")),
+        sa.PrimaryKeyConstraint("name", name=op.f("pk_site_names")),
+    )
+    op.create_table(
+        "archives",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("folder", sa.String(), nullable=False),
+        sa.Column("is_confined", sa.Boolean(), nullable=False),
+        sa.Column("timezone", sa.String(), nullable=True),
+        sa.Column("table_name", sa.String(), nullable=True),
+        sa.Column("table_sha256", sa.String(), nullable=True),
+        sa.Column("detector_id", sa.String(), nullable=True),
+        sa.Column("quotas", sa.JSON(), nullable=False),
+        sa.Column("draw", sa.Integer(), nullable=False),
+        sa.Column("job_id", sa.Integer(), nullable=True),
+        sa.Column("created", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["detector_id"], ["detectors.id"], name=op.f("fk_archives_detector_id")),
+        sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], name=op.f("fk_archives_job_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_archives")),
+    )
+    op.create_table(
+        "campaign_reports",
+        sa.Column("campaign_id", sa.String(), nullable=False),
+        sa.Column("message", sa.String(), nullable=False),
+        sa.Column("summary", sa.JSON(), nullable=False),
+        sa.Column("created", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["campaign_id"], ["campaigns.id"], name=op.f("fk_campaign_reports_campaign_id")
+        ),
+        sa.PrimaryKeyConstraint("campaign_id", name=op.f("pk_campaign_reports")),
+    )
     op.create_table(
         "clips",
         sa.Column("id", sa.String(), nullable=False),
@@ -212,60 +421,70 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_comparisons")),
     )
     op.create_table(
-        "labels",
-        sa.Column("verdict", sa.String(), nullable=False),
-        sa.Column("low_hz", sa.Double(), nullable=True),
-        sa.Column("high_hz", sa.Double(), nullable=True),
-        sa.Column("supersedes_id", sa.Integer(), nullable=True),
+        "exclusions",
         sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("campaign_id", sa.String(), nullable=False),
+        sa.Column("person_id", sa.Integer(), nullable=False),
+        sa.Column("reason", sa.String(), nullable=False),
         sa.Column("author_id", sa.Integer(), nullable=False),
-        sa.Column("origin", sa.String(), nullable=False),
-        sa.Column("campaign_id", sa.String(), nullable=True),
         sa.Column("created", sa.DateTime(), nullable=False),
-        sa.Column("recording_id", sa.String(), nullable=False),
-        sa.Column("channel", sa.Integer(), nullable=False),
-        sa.Column("target", sa.String(), nullable=False),
-        sa.Column("start", sa.Double(), nullable=False),
-        sa.Column("end", sa.Double(), nullable=False),
-        sa.ForeignKeyConstraint(["author_id"], ["people.id"], name=op.f("fk_labels_author_id")),
-        sa.ForeignKeyConstraint(["campaign_id"], ["campaigns.id"], name=op.f("fk_labels_campaign_id")),
-        sa.ForeignKeyConstraint(["recording_id"], ["recordings.id"], name=op.f("fk_labels_recording_id")),
-        sa.ForeignKeyConstraint(["supersedes_id"], ["labels.id"], name=op.f("fk_labels_supersedes_id")),
-        sa.PrimaryKeyConstraint("id", name=op.f("pk_labels")),
-        sa.UniqueConstraint("supersedes_id", name=op.f("uq_labels_supersedes_id")),
+        sa.Column("lifted", sa.DateTime(), nullable=True),
+        sa.Column("lifted_by", sa.Integer(), nullable=True),
+        sa.ForeignKeyConstraint(["author_id"], ["people.id"], name=op.f("fk_exclusions_author_id")),
+        sa.ForeignKeyConstraint(["campaign_id"], ["campaigns.id"], name=op.f("fk_exclusions_campaign_id")),
+        sa.ForeignKeyConstraint(["lifted_by"], ["people.id"], name=op.f("fk_exclusions_lifted_by")),
+        sa.ForeignKeyConstraint(["person_id"], ["people.id"], name=op.f("fk_exclusions_person_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_exclusions")),
     )
-    with op.batch_alter_table("labels", schema=None) as batch_op:
+    with op.batch_alter_table("exclusions", schema=None) as batch_op:
         batch_op.create_index(
-            batch_op.f("ix_labels_recording_id_target_start"),
-            ["recording_id", "target", "start"],
-            unique=False,
+            batch_op.f("ix_exclusions_campaign_id_person_id"), ["campaign_id", "person_id"], unique=False
         )
 
     op.create_table(
-        "reviewed_spans",
-        sa.Column("id", sa.Integer(), nullable=False),
-        sa.Column("author_id", sa.Integer(), nullable=False),
-        sa.Column("origin", sa.String(), nullable=False),
+        "imports",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("person_id", sa.Integer(), nullable=False),
+        sa.Column("reading", sa.JSON(), nullable=False),
+        sa.Column("preview", sa.JSON(), nullable=True),
+        sa.Column("job_id", sa.Integer(), nullable=True),
+        sa.Column("was_begun", sa.Boolean(), nullable=False),
+        sa.Column("outcome", sa.String(), nullable=False),
         sa.Column("campaign_id", sa.String(), nullable=True),
         sa.Column("created", sa.DateTime(), nullable=False),
-        sa.Column("recording_id", sa.String(), nullable=False),
-        sa.Column("channel", sa.Integer(), nullable=False),
-        sa.Column("target", sa.String(), nullable=False),
-        sa.Column("start", sa.Double(), nullable=False),
-        sa.Column("end", sa.Double(), nullable=False),
-        sa.ForeignKeyConstraint(["author_id"], ["people.id"], name=op.f("fk_reviewed_spans_author_id")),
-        sa.ForeignKeyConstraint(
-            ["campaign_id"], ["campaigns.id"], name=op.f("fk_reviewed_spans_campaign_id")
-        ),
-        sa.ForeignKeyConstraint(
-            ["recording_id"], ["recordings.id"], name=op.f("fk_reviewed_spans_recording_id")
-        ),
-        sa.PrimaryKeyConstraint("id", name=op.f("pk_reviewed_spans")),
+        sa.ForeignKeyConstraint(["campaign_id"], ["campaigns.id"], name=op.f("fk_imports_campaign_id")),
+        sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], name=op.f("fk_imports_job_id")),
+        sa.ForeignKeyConstraint(["person_id"], ["people.id"], name=op.f("fk_imports_person_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_imports")),
     )
-    with op.batch_alter_table("reviewed_spans", schema=None) as batch_op:
-        batch_op.create_index(
-            batch_op.f("ix_reviewed_spans_recording_id_target"), ["recording_id", "target"], unique=False
-        )
+    op.create_table(
+        "members",
+        sa.Column("campaign_id", sa.String(), nullable=False),
+        sa.Column("person_id", sa.Integer(), nullable=False),
+        sa.Column("turns", sa.Integer(), nullable=False),
+        sa.Column("answers", sa.Integer(), nullable=False),
+        sa.Column("last_answered", sa.DateTime(), nullable=True),
+        sa.Column("from_priority", sa.Integer(), nullable=True),
+        sa.Column("from_id", sa.String(), nullable=True),
+        sa.Column("created", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["campaign_id"], ["campaigns.id"], name=op.f("fk_members_campaign_id")),
+        sa.ForeignKeyConstraint(["person_id"], ["people.id"], name=op.f("fk_members_person_id")),
+        sa.PrimaryKeyConstraint("campaign_id", "person_id", name=op.f("pk_members")),
+    )
+    op.create_table(
+        "notices",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("campaign_id", sa.String(), nullable=False),
+        sa.Column("author_id", sa.Integer(), nullable=False),
+        sa.Column("text", sa.String(), nullable=False),
+        sa.Column("created", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["author_id"], ["people.id"], name=op.f("fk_notices_author_id")),
+        sa.ForeignKeyConstraint(["campaign_id"], ["campaigns.id"], name=op.f("fk_notices_campaign_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_notices")),
+    )
+    with op.batch_alter_table("notices", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_notices_campaign_id"), ["campaign_id"], unique=False)
 
     op.create_table(
         "runs",
@@ -273,7 +492,7 @@ def upgrade() -> None:
         sa.Column("recording_id", sa.String(), nullable=False),
         sa.Column("channel", sa.Integer(), nullable=False),
         sa.Column("detector_id", sa.String(), nullable=False),
-        sa.Column("device_id", sa.String(), nullable=False),
+        sa.Column("device_id", sa.String(), nullable=True),
         sa.Column("is_current", sa.Boolean(), nullable=False),
         sa.Column("created", sa.DateTime(), nullable=False),
         sa.ForeignKeyConstraint(["device_id"], ["devices.id"], name=op.f("fk_runs_device_id")),
@@ -282,6 +501,79 @@ def upgrade() -> None:
     )
     with op.batch_alter_table("runs", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_runs_recording_id"), ["recording_id"], unique=False)
+
+    op.create_table(
+        "archive_candidates",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("archive_id", sa.Integer(), nullable=False),
+        sa.Column("slot", sa.String(), nullable=False),
+        sa.Column("rank", sa.Double(), nullable=False),
+        sa.Column("is_cut", sa.Boolean(), nullable=False),
+        sa.Column("recording_id", sa.String(), nullable=False),
+        sa.Column("channel", sa.Integer(), nullable=False),
+        sa.Column("detector_id", sa.String(), nullable=False),
+        sa.Column("target", sa.String(), nullable=False),
+        sa.Column("reason", sa.String(), nullable=False),
+        sa.Column("frame", sa.Integer(), nullable=False),
+        sa.Column("score", sa.Double(), nullable=False),
+        sa.Column("detection_id", sa.String(), nullable=True),
+        sa.Column("audit_pool", sa.String(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["archive_id"], ["archives.id"], name=op.f("fk_archive_candidates_archive_id")
+        ),
+        sa.ForeignKeyConstraint(
+            ["recording_id"], ["recordings.id"], name=op.f("fk_archive_candidates_recording_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_archive_candidates")),
+    )
+    with op.batch_alter_table("archive_candidates", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_archive_candidates_archive_id_is_cut_recording_id"),
+            ["archive_id", "is_cut", "recording_id"],
+            unique=False,
+        )
+        batch_op.create_index(batch_op.f("ix_archive_candidates_slot_rank"), ["slot", "rank"], unique=False)
+
+    op.create_table(
+        "archive_files",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("archive_id", sa.Integer(), nullable=False),
+        sa.Column("encoded_path", sa.String(), nullable=False),
+        sa.Column("size", sa.Double(), nullable=False),
+        sa.Column("status", sa.String(), nullable=False),
+        sa.Column("note", sa.String(), nullable=True),
+        sa.Column("warning", sa.String(), nullable=True),
+        sa.Column("recording_id", sa.String(), nullable=True),
+        sa.Column("mark", sa.String(), nullable=True),
+        sa.Column("signature", sa.String(), nullable=True),
+        sa.Column("notes_id", sa.String(), nullable=True),
+        sa.Column("detector_id", sa.String(), nullable=True),
+        sa.Column("stream", sa.String(), nullable=True),
+        sa.Column("clock_s", sa.Double(), nullable=True),
+        sa.Column("ends", sa.LargeBinary(), nullable=True),
+        sa.Column("next_id", sa.String(), nullable=True),
+        sa.ForeignKeyConstraint(["archive_id"], ["archives.id"], name=op.f("fk_archive_files_archive_id")),
+        sa.ForeignKeyConstraint(
+            ["recording_id"], ["recordings.id"], name=op.f("fk_archive_files_recording_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_archive_files")),
+        sa.UniqueConstraint(
+            "archive_id", "encoded_path", name=op.f("uq_archive_files_archive_id_encoded_path")
+        ),
+    )
+    with op.batch_alter_table("archive_files", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_archive_files_archive_id_id"), ["archive_id", "id"], unique=False
+        )
+        batch_op.create_index(
+            batch_op.f("ix_archive_files_archive_id_status"), ["archive_id", "status"], unique=False
+        )
+        batch_op.create_index(
+            batch_op.f("ix_archive_files_archive_id_stream_clock_s"),
+            ["archive_id", "stream", "clock_s"],
+            unique=False,
+        )
+        batch_op.create_index(batch_op.f("ix_archive_files_recording_id"), ["recording_id"], unique=False)
 
     op.create_table(
         "detections",
@@ -293,14 +585,24 @@ def upgrade() -> None:
         sa.Column("score", sa.Double(), nullable=False),
         sa.Column("withheld", sa.Boolean(), nullable=False),
         sa.Column("clip_request", sa.String(), nullable=True),
+        sa.Column("verdict", sa.String(), nullable=False),
+        sa.Column("judge", sa.String(), nullable=False),
         sa.ForeignKeyConstraint(["run_id"], ["runs.id"], name=op.f("fk_detections_run_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_detections")),
     )
     with op.batch_alter_table("detections", schema=None) as batch_op:
-        batch_op.create_index(batch_op.f("ix_detections_clip_request"), ["clip_request"], unique=False)
-        batch_op.create_index(batch_op.f("ix_detections_run_id"), ["run_id"], unique=False)
-        batch_op.create_index(batch_op.f("ix_detections_score"), ["score"], unique=False)
-        batch_op.create_index(batch_op.f("ix_detections_target_score"), ["target", "score"], unique=False)
+        batch_op.create_index(
+            batch_op.f("ix_detections_clip_request"),
+            ["clip_request"],
+            unique=False,
+            sqlite_where=sa.text("clip_request IS NOT NULL"),
+            postgresql_where=sa.text("clip_request IS NOT NULL"),
+        )
+        batch_op.create_index(
+            batch_op.f("ix_detections_run_id_judge_target_score"),
+            ["run_id", "judge", "target", "score"],
+            unique=False,
+        )
 
     op.create_table(
         "effort",
@@ -313,6 +615,38 @@ def upgrade() -> None:
     )
     with op.batch_alter_table("effort", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_effort_run_id"), ["run_id"], unique=False)
+
+    op.create_table(
+        "imported_detections",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("import_id", sa.String(), nullable=False),
+        sa.Column("campaign_id", sa.String(), nullable=False),
+        sa.Column("recording_id", sa.String(), nullable=False),
+        sa.Column("channel", sa.Integer(), nullable=False),
+        sa.Column("target", sa.String(), nullable=False),
+        sa.Column("start", sa.Double(), nullable=False),
+        sa.Column("end", sa.Double(), nullable=False),
+        sa.Column("score", sa.Double(), nullable=True),
+        sa.Column("program", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["campaign_id"], ["campaigns.id"], name=op.f("fk_imported_detections_campaign_id")
+        ),
+        sa.ForeignKeyConstraint(["import_id"], ["imports.id"], name=op.f("fk_imported_detections_import_id")),
+        sa.ForeignKeyConstraint(
+            ["recording_id"], ["recordings.id"], name=op.f("fk_imported_detections_recording_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_imported_detections")),
+        sa.UniqueConstraint(
+            "recording_id",
+            "channel",
+            "target",
+            "start",
+            "end",
+            name=op.f("uq_imported_detections_recording_id_channel_target_start_end"),
+        ),
+    )
+    with op.batch_alter_table("imported_detections", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_imported_detections_campaign_id"), ["campaign_id"], unique=False)
 
     op.create_table(
         "releases",
@@ -346,14 +680,27 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_reports_run_id"), ["run_id"], unique=False)
 
     op.create_table(
+        "second_opinions",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("clip_id", sa.String(), nullable=False),
+        sa.Column("verifier_id", sa.String(), nullable=False),
+        sa.Column("score", sa.Double(), nullable=False),
+        sa.Column("verdict", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(["clip_id"], ["clips.id"], name=op.f("fk_second_opinions_clip_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_second_opinions")),
+        sa.UniqueConstraint("clip_id", "verifier_id", name=op.f("uq_second_opinions_clip_id_verifier_id")),
+    )
+    op.create_table(
         "tasks",
         sa.Column("id", sa.String(), nullable=False),
         sa.Column("campaign_id", sa.String(), nullable=False),
         sa.Column("clip_id", sa.String(), nullable=False),
         sa.Column("priority", sa.Integer(), nullable=False),
+        sa.Column("lot", sa.Double(), nullable=False),
+        sa.Column("panel_size", sa.Integer(), nullable=True),
+        sa.Column("is_fixed_panel", sa.Boolean(), nullable=False),
+        sa.Column("wanted", sa.Integer(), nullable=False),
         sa.Column("is_open", sa.Boolean(), nullable=False),
-        sa.Column("held_by", sa.Integer(), nullable=True),
-        sa.Column("held_until", sa.DateTime(), nullable=True),
         sa.Column("created", sa.DateTime(), nullable=False),
         sa.Column("recording_id", sa.String(), nullable=False),
         sa.Column("channel", sa.Integer(), nullable=False),
@@ -362,7 +709,6 @@ def upgrade() -> None:
         sa.Column("end", sa.Double(), nullable=False),
         sa.ForeignKeyConstraint(["campaign_id"], ["campaigns.id"], name=op.f("fk_tasks_campaign_id")),
         sa.ForeignKeyConstraint(["clip_id"], ["clips.id"], name=op.f("fk_tasks_clip_id")),
-        sa.ForeignKeyConstraint(["held_by"], ["people.id"], name=op.f("fk_tasks_held_by")),
         sa.ForeignKeyConstraint(["recording_id"], ["recordings.id"], name=op.f("fk_tasks_recording_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_tasks")),
         sa.UniqueConstraint(
@@ -377,5 +723,156 @@ def upgrade() -> None:
     )
     with op.batch_alter_table("tasks", schema=None) as batch_op:
         batch_op.create_index(
-            batch_op.f("ix_tasks_is_open_priority_id"), ["is_open", "priority", "id"], unique=False
+            batch_op.f("ix_tasks_campaign_id_is_fixed_panel_priority_id"),
+            ["campaign_id", "is_fixed_panel", "priority", "id"],
+            unique=False,
         )
+        batch_op.create_index(
+            batch_op.f("ix_tasks_campaign_id_is_open_priority_id"),
+            ["campaign_id", "is_open", "priority", "id"],
+            unique=False,
+        )
+
+    op.create_table(
+        "assignments",
+        sa.Column("task_id", sa.String(), nullable=False),
+        sa.Column("person_id", sa.Integer(), nullable=False),
+        sa.Column("campaign_id", sa.String(), nullable=False),
+        sa.Column("purpose", sa.String(), nullable=False),
+        sa.Column("turn", sa.Integer(), nullable=False),
+        sa.Column("held_until", sa.DateTime(), nullable=True),
+        sa.Column("answered", sa.DateTime(), nullable=True),
+        sa.Column("answer", sa.JSON(), nullable=True),
+        sa.Column("has_note", sa.Boolean(), nullable=False),
+        sa.Column("is_right", sa.Boolean(), nullable=True),
+        sa.ForeignKeyConstraint(["campaign_id"], ["campaigns.id"], name=op.f("fk_assignments_campaign_id")),
+        sa.ForeignKeyConstraint(["person_id"], ["people.id"], name=op.f("fk_assignments_person_id")),
+        sa.ForeignKeyConstraint(["task_id"], ["tasks.id"], name=op.f("fk_assignments_task_id")),
+        sa.PrimaryKeyConstraint("task_id", "person_id", name=op.f("pk_assignments")),
+    )
+    with op.batch_alter_table("assignments", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_assignments_campaign_id_has_note_answered"),
+            ["campaign_id", "has_note", "answered"],
+            unique=False,
+        )
+        batch_op.create_index(
+            batch_op.f("ix_assignments_campaign_id_person_id_answered"),
+            ["campaign_id", "person_id", "answered"],
+            unique=False,
+        )
+
+    op.create_table(
+        "known_answers",
+        sa.Column("task_id", sa.String(), nullable=False),
+        sa.Column("campaign_id", sa.String(), nullable=False),
+        sa.Column("use", sa.String(), nullable=False),
+        sa.Column("answer", sa.JSON(), nullable=False),
+        sa.Column("explanation", sa.String(), nullable=False),
+        sa.Column("duration_s", sa.Double(), nullable=True),
+        sa.Column("low_hz", sa.Double(), nullable=True),
+        sa.Column("high_hz", sa.Double(), nullable=True),
+        sa.Column("created", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["campaign_id"], ["campaigns.id"], name=op.f("fk_known_answers_campaign_id")),
+        sa.ForeignKeyConstraint(["task_id"], ["tasks.id"], name=op.f("fk_known_answers_task_id")),
+        sa.PrimaryKeyConstraint("task_id", name=op.f("pk_known_answers")),
+    )
+    with op.batch_alter_table("known_answers", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_known_answers_campaign_id"), ["campaign_id"], unique=False)
+
+    op.create_table(
+        "labels",
+        sa.Column("verdict", sa.String(), nullable=False),
+        sa.Column("low_hz", sa.Double(), nullable=True),
+        sa.Column("high_hz", sa.Double(), nullable=True),
+        sa.Column("note", sa.String(), nullable=False),
+        sa.Column("other_species", sa.String(), nullable=True),
+        sa.Column("supersedes_id", sa.Integer(), nullable=True),
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("author_id", sa.Integer(), nullable=False),
+        sa.Column("origin", sa.String(), nullable=False),
+        sa.Column("purpose", sa.String(), nullable=False),
+        sa.Column("campaign_id", sa.String(), nullable=True),
+        sa.Column("task_id", sa.String(), nullable=True),
+        sa.Column("created", sa.DateTime(), nullable=False),
+        sa.Column("recording_id", sa.String(), nullable=False),
+        sa.Column("channel", sa.Integer(), nullable=False),
+        sa.Column("target", sa.String(), nullable=False),
+        sa.Column("start", sa.Double(), nullable=False),
+        sa.Column("end", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(["author_id"], ["people.id"], name=op.f("fk_labels_author_id")),
+        sa.ForeignKeyConstraint(["campaign_id"], ["campaigns.id"], name=op.f("fk_labels_campaign_id")),
+        sa.ForeignKeyConstraint(["recording_id"], ["recordings.id"], name=op.f("fk_labels_recording_id")),
+        sa.ForeignKeyConstraint(["supersedes_id"], ["labels.id"], name=op.f("fk_labels_supersedes_id")),
+        sa.ForeignKeyConstraint(["task_id"], ["tasks.id"], name=op.f("fk_labels_task_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_labels")),
+        sa.UniqueConstraint("supersedes_id", name=op.f("uq_labels_supersedes_id")),
+    )
+    with op.batch_alter_table("labels", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_labels_campaign_id"), ["campaign_id"], unique=False)
+        batch_op.create_index(
+            batch_op.f("ix_labels_recording_id_target_start"),
+            ["recording_id", "target", "start"],
+            unique=False,
+        )
+        batch_op.create_index(batch_op.f("ix_labels_task_id"), ["task_id"], unique=False)
+
+    op.create_table(
+        "questions",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("campaign_id", sa.String(), nullable=False),
+        sa.Column("author_id", sa.Integer(), nullable=False),
+        sa.Column("task_id", sa.String(), nullable=True),
+        sa.Column("text", sa.String(), nullable=False),
+        sa.Column("reply", sa.String(), nullable=True),
+        sa.Column("replied", sa.DateTime(), nullable=True),
+        sa.Column("created", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["author_id"], ["people.id"], name=op.f("fk_questions_author_id")),
+        sa.ForeignKeyConstraint(["campaign_id"], ["campaigns.id"], name=op.f("fk_questions_campaign_id")),
+        sa.ForeignKeyConstraint(["task_id"], ["tasks.id"], name=op.f("fk_questions_task_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_questions")),
+    )
+    with op.batch_alter_table("questions", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_questions_campaign_id"), ["campaign_id"], unique=False)
+
+    op.create_table(
+        "reviewed_spans",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("author_id", sa.Integer(), nullable=False),
+        sa.Column("origin", sa.String(), nullable=False),
+        sa.Column("purpose", sa.String(), nullable=False),
+        sa.Column("campaign_id", sa.String(), nullable=True),
+        sa.Column("task_id", sa.String(), nullable=True),
+        sa.Column("created", sa.DateTime(), nullable=False),
+        sa.Column("recording_id", sa.String(), nullable=False),
+        sa.Column("channel", sa.Integer(), nullable=False),
+        sa.Column("target", sa.String(), nullable=False),
+        sa.Column("start", sa.Double(), nullable=False),
+        sa.Column("end", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(["author_id"], ["people.id"], name=op.f("fk_reviewed_spans_author_id")),
+        sa.ForeignKeyConstraint(
+            ["campaign_id"], ["campaigns.id"], name=op.f("fk_reviewed_spans_campaign_id")
+        ),
+        sa.ForeignKeyConstraint(
+            ["recording_id"], ["recordings.id"], name=op.f("fk_reviewed_spans_recording_id")
+        ),
+        sa.ForeignKeyConstraint(["task_id"], ["tasks.id"], name=op.f("fk_reviewed_spans_task_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_reviewed_spans")),
+    )
+    with op.batch_alter_table("reviewed_spans", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_reviewed_spans_campaign_id"), ["campaign_id"], unique=False)
+        batch_op.create_index(
+            batch_op.f("ix_reviewed_spans_recording_id_target"), ["recording_id", "target"], unique=False
+        )
+        batch_op.create_index(batch_op.f("ix_reviewed_spans_task_id"), ["task_id"], unique=False)
+
+    op.create_table(
+        "imported_labels",
+        sa.Column("label_id", sa.Integer(), nullable=False),
+        sa.Column("import_id", sa.String(), nullable=False),
+        sa.Column("source", sa.String(), nullable=False),
+        sa.Column("share", sa.Double(), nullable=True),
+        sa.ForeignKeyConstraint(["import_id"], ["imports.id"], name=op.f("fk_imported_labels_import_id")),
+        sa.ForeignKeyConstraint(["label_id"], ["labels.id"], name=op.f("fk_imported_labels_label_id")),
+        sa.PrimaryKeyConstraint("label_id", name=op.f("pk_imported_labels")),
+    )

@@ -1,0 +1,53 @@
+"""The recipe `best`: a pretrained verifier, fine-tuned, teaches the small network on all the audio."""
+
+from ..bank import load_bank
+from ..calibration import choose_context_weight
+from ..course import Course, Fit, Progress, stages
+from ..crops import sample_crops
+from ..fitting import fit, fit_small, small_plan
+from ..folds import cross_validate
+from ..networks import fastest_device
+from ..pretrained import find_pretrained
+from ..resnet import VERIFIER_WEIGHTS, LargeNetwork
+from ..teaching import ask_teachers
+from ..unlabelled import load_pool, presume_negatives
+from .quick import Settings
+
+__all__ = ["Settings", "train"]
+
+# Each as a share of the steps of `quick`.
+_PRESUMING = 0.25
+_FOLD = 0.5
+_LARGE = 0.35
+_STUDENT = 1.5
+# Frames that the large network gives its opinion of, for each step of the student.
+_OPINIONS = 2.5
+
+
+def train(course: Course, settings: Settings, progress: Progress) -> Fit:
+    pretrained = find_pretrained(VERIFIER_WEIGHTS, course.weights)
+    large = LargeNetwork(len(course.targets), pretrained).to(fastest_device())
+    plan, rng = small_plan(len(course.targets), settings.steps), course.rng
+    presuming, measuring, tuning, asking, learning = stages(progress, 1, 8, 25, 5, 8)
+
+    presumed = presume_negatives(course, plan.times(_PRESUMING), presuming)
+    bank = load_bank([*course.sources, *presumed], course.names, course.front_end, rng).check(course.names)
+    folds = cross_validate(course, presumed, plan.times(_FOLD), measuring)
+    # They teach too, so one is needed even where there are too few calls to hold any out.
+    small = folds.networks or [fit_small(bank, plan.times(_FOLD), rng, measuring)]
+    fit(large, bank, plan.times(_LARGE)._replace(crops=16, adam_rate=1e-3, muon_rate=0), rng, tuning)
+
+    plan = plan.times(_STUDENT)
+    opinions = ask_teachers(large, small, load_pool(course), round(_OPINIONS * plan.steps), rng, asking)
+    student = fit_small(bank, plan, rng, learning, opinions)
+
+    crops = sample_crops(bank, rng)
+    return Fit(
+        network=folds.calibrate([student], [1], crops),
+        verifier=folds.calibrate([large.cpu(), student], [0.5, 0.5], crops),
+        targets=folds.targets,
+        held_out=folds.held_out,
+        examples=crops,
+        context_weight=choose_context_weight(folds.held_out, folds.calibrated),
+        weights=pretrained.sha256,
+    )
