@@ -92,7 +92,7 @@ def test_soft_labels_are_shares_with_uncertain_as_a_half(write):
 
 def test_a_table_as_a_spreadsheet_saves_it_gives_the_same_figures(write):
     clean = table("no", "uncertain", "yes")
-    header, *rows = clean.replace(",", " ; ").replace("3 ; P0 ; yes", "3 ; p0 ; YES").splitlines()
+    header, *rows = clean.replace(",", " ; ").replace("3 ; P0 ; yes", "3 ; p0 ; YES.").splitlines()
     messy = "\r\n".join(["\ufeffOwls 2024", header.upper(), ";;", *reversed(rows), "9;P0;"])
     assert agreement(write(messy)) == agreement(write(clean))
 
@@ -103,6 +103,12 @@ def test_bad_rows_and_changed_answers_are_named_and_the_rest_is_done(write, run)
     assert (code, out) == (1, "item,label\n'=1+1,1\n")
     for words in ("first on line 3", "line 5: it names no annotator", "line 6: it has 4 cells"):
         assert words in err
+
+
+def test_one_slip_does_not_turn_verdicts_into_names(write):
+    report = agreement(write(table("no", "uncertain", "yes") + "\n7,P2,yse"))
+    assert report["level"] == "ordinal"
+    assert report["problems"] == ['answers.csv, line 23: the label "yse" is unlike all others']
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from listenpost_models.panel import files
 from listenpost_server.agreement.consensus import consensus
 from listenpost_server.agreement.tables import Exclusion
 from listenpost_server.results.tables import Group
-from listenpost_server.review.tables import Campaign, LabelRow, Task
+from listenpost_server.review.tables import Assignment, Campaign, LabelRow, Task
 from tests.server.messages import rows
 from tests.server.panels import Panel, box
 
@@ -80,7 +80,11 @@ def test_the_expert_decides_and_a_second_pass_only_checks(study, client_of, tmp_
     merged = files.consensus(panel.export(tmp_path)).rows
     assert [x.verdict for x in merged if x.kind == "label"] == ["yes", "yes", "yes", "no"]
     assert {one["task"]["id"] for one in disputes(lead, panel)} == set(panel.tasks[1:3])
+    with study.write() as session:
+        check = {"task_id": panel.tasks[0], "campaign_id": panel.id, "purpose": "check", "is_right": False}
+        session.add(Assignment(person_id=panel.people["E"].id, **check))
     page = text_of(lead.get(f"/campaigns/{panel.id}/agreement"))
+    assert "expert 0 of 1" in page
     assert "Second pass 75% of 4 blind answers" in page
     assert "A (simulated) 4 – 0% conservative" in page  # noqa: RUF001
     refused = lead.post(f"/campaigns/{panel.id}/exclude", data={"person": panel.people["E"].id})

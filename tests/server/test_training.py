@@ -2,6 +2,7 @@ import io
 
 import pytest
 import soundfile
+from sqlalchemy import select
 
 from listenpost_proto.base import derive_id
 from listenpost_proto.card import FRONT_ENDS
@@ -150,6 +151,19 @@ def test_a_batch_holds_the_consensus_of_clips_and_boxes_and_none_on_held_out_aud
     # Where campaigns asked the same, the larger panel counts.
     Panel(study).say({"D": "nnnnn"})
     assert load_batch(study, freeze_batch(study)) == batch
+
+
+def test_a_batch_holds_imported_labels_but_none_on_held_out_audio(study, lead):
+    release(lead, add(study, lead, GOOD))
+    send(study, *[clip(recording(f"{day}.wav", day), reason="requested") for day in (1, 2, 3, 4)])
+    with study.write() as session:
+        for row in session.scalars(select(ClipRow)).all():
+            row.reason = "import"
+            said = {"target": "beep", "start": 5.3, "end": 5.6, "verdict": "yes", "origin": "import"}
+            session.add(LabelRow(recording_id=row.recording_id, channel=0, author_id=lead.person.id, **said))
+    clips = load_batch(study, freeze_batch(study)).clips
+    assert {one.recording for one in clips} == {recording(f"{day}.wav").id for day in (1, 2, 3)}
+    assert {(label.start, label.end) for one in clips for label in one.labels} == {(0.8, 1.1)}
 
 
 def test_a_better_candidate_is_released_and_a_worse_one_only_on_the_leads_word(study, lead):

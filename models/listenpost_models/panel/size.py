@@ -1,7 +1,7 @@
 """Would more people help? Whether agreement has steadied, and what panels of each size achieve."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import comb
 
 import numpy as np
@@ -95,6 +95,22 @@ def plateau(curve: Sequence[PanelScore]) -> int | None:
     scores = {point.size: point.f1 for point in curve if point.f1 is not None}
     good = (size for size, f1 in scores.items() if f1 >= max(scores.values()) - PLATEAU_WITHIN)
     return min(good, default=None)
+
+
+def against_expert(advice: Advice, curve: Sequence[PanelScore]) -> Advice:
+    """What panels really achieve outweighs how pairs agree, once two larger panels have done no better."""
+    size = plateau(curve)
+    if size is None or len(curve) < 2:
+        return advice
+    alone, best = curve[0].f1 or 0, curve[size - 1].f1 or 0
+    scores = f"Against the expert, one person scores an F1 of {alone:.0%}"
+    scores += f" and a panel of {size} scores {best:.0%}" if size > 1 else ", and a panel no more"
+    if size + 2 > len(curve):
+        return replace(advice, text=f"{advice.text} {scores}.")
+    text = f"More people on a task would add little. {scores}; larger panels do about the same."
+    if best < HIGH_FROM:
+        text += " People share their mistakes, so clearer instructions or more practice should help."
+    return replace(advice, enough=True, text=text)
 
 
 def _chance_of_majority(votes: int, yes: int, size: int) -> float:

@@ -11,7 +11,7 @@ from .merging import majority
 from .pairs import Pair, fleiss_kappa, mean_cohen_kappa, pairs
 from .profiles import Profile, profiles
 from .ratings import MISSING, YES, Ratings
-from .size import Advice, PanelScore, enough_people, panel_curve, plateau
+from .size import Advice, PanelScore, against_expert, enough_people, panel_curve, plateau
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ def summarise(
         *common,
         float((paired.value == positive).mean()) if len(paired.value) else None,
         tuple(profiles(ratings, reference, positive)),
-        enough_people(each),
+        enough_people(each) if expert is None else against_expert(enough_people(each), curve),
         tuple(curve),
         None if expert is None else plateau(curve),
     )

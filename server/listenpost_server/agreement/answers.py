@@ -117,7 +117,7 @@ def read_answers(
     # A stretch may be finished without a label.
     tables: list[_Table] = [LabelRow, ReviewedSpanRow] if boxing else [LabelRow]
     answered = Task.id.in_(union_all(*(chosen(table, table.task_id).correlate(None) for table in tables)))
-    seats = {}
+    seats: dict[Any, Columns] = {}
     if len(boxing) < len(campaigns):
         seats |= read(LabelRow, [*manner(LabelRow), _VALUE, LabelRow.other_species], STANDS, ~has_place)
     if boxing:

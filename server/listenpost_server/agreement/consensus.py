@@ -79,23 +79,22 @@ def consensus_of(answers: Answers) -> Iterator[Consensus]:
     counted = answers.given.where(answers.counts)
     simulated = set(counted.unit[answers.is_simulated[answers.counts]].tolist())
     votes, by_expert = counted.votes.tolist(), answers.by_expert.tolist()
-    for unit, *result in (_of_stretches if answers.is_boxes else _of_clips)(answers):
+    for unit, result in (_of_stretches if answers.is_boxes else _of_clips)(answers):
         task = answers.tasks[unit]
         decider: Decider = "lead" if unit in answers.rulings else "expert" if by_expert[unit] else "panel"
         # A settled box leaves the rest of its stretch to those who marked it.
         is_simulated = unit in simulated and (answers.is_boxes or decider != "lead")
-        yield Consensus(
-            *(task.recording_id, task.channel, answers.target, task.start, task.end),
-            *(task.id, answers.campaign.id, task.clip_id, votes[unit], decider, is_simulated),
-            *result,  # type: ignore[arg-type]
-        )
+        place = task.recording_id, task.channel, answers.target, task.start, task.end
+        source = task.id, answers.campaign.id, task.clip_id, votes[unit], decider, is_simulated
+        yield Consensus._make(place + source + result)
 
 
 def method_of(answers: Answers) -> Method:
     return cast(Method, answers.campaign.consensus_method)
 
 
-_Result = tuple[int, Verdict, float | None, str | None, tuple[Label, ...] | None]
+# A unit, and the last fields of its Consensus.
+_Result = tuple[int, tuple[Verdict, float | None, str | None, tuple[Label, ...] | None]]
 
 
 def _of_clips(answers: Answers) -> Iterator[_Result]:
@@ -110,7 +109,7 @@ def _of_clips(answers: Answers) -> Iterator[_Result]:
         if ruling := answers.rulings.get(unit):
             value, shares[unit] = ruling[-1].value, None
         if value != MISSING:
-            yield unit, VERDICTS[value], shares[unit], species.get(unit) if value == NO else None, None
+            yield unit, (VERDICTS[value], shares[unit], species.get(unit) if value == NO else None, None)
 
 
 def _named_by_most(answers: Answers) -> dict[int, str]:
@@ -142,7 +141,7 @@ def _of_stretches(answers: Answers) -> Iterator[_Result]:
         boxes[box.stretch].append(as_label(box, answers.target, answers.tasks[box.stretch].channel, share))
     for unit in np.flatnonzero(counted.votes).tolist():
         verdict = max((label.verdict for label in boxes[unit]), key=VERDICTS.index, default=VERDICTS[NO])
-        yield unit, verdict, None, None, tuple(boxes[unit])
+        yield unit, (verdict, None, None, tuple(boxes[unit]))
 
 
 def as_label(box: Box, target: str, channel: int, share: float | None = None) -> Label:

@@ -26,7 +26,7 @@ from .answers import EXPERT, PANEL, SECOND_PASS, Answers
 
 @dataclass(frozen=True)
 class Disputes:
-    """A unit is a clip or a group of boxes. The closest calls come first."""
+    """A unit is a clip or a group of boxes. The most evenly split come first."""
 
     waiting: Ints
     # The settlements, by unit.

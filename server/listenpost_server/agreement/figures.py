@@ -103,7 +103,7 @@ def count_marks(session: Session, campaign_id: str) -> dict[int, Counter[tuple[s
 
 def count_checks(session: Session, campaign_id: str) -> dict[int, tuple[int, int]]:
     """For each person, the check items that they got right, and all that they answered."""
-    right = func.count().filter(Assignment.is_right)
+    right = func.count().filter(Assignment.is_right.is_(True))
     query = select(Assignment.person_id, right, func.count(Assignment.is_right))
     query = query.filter_by(campaign_id=campaign_id, purpose="check").group_by(Assignment.person_id)
     return {person: (good, given) for person, good, given in session.execute(query) if given}

@@ -150,8 +150,8 @@ def _described(
         ruling, box = found.settled.get(unit), None
         if answers.is_boxes:
             # Settling again names the same box, so that the new label supersedes the old.
-            place = ruling or mean_box(found.groups[unit])
-            box = {name: round(getattr(place, name), 6) for name in ("start", "end", "low_hz", "high_hz")}
+            drawn = ruling or mean_box(found.groups[unit])
+            box = {name: round(getattr(drawn, name), 6) for name in ("start", "end", "low_hz", "high_hz")}
         yield {
             "data": {"task": describe(task), "target": answers.target, "box": box, "origin": task.clip.start},
             "votes": votes,

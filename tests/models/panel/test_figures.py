@@ -18,6 +18,7 @@ from listenpost_models.panel.profiles import Profile, profiles
 from listenpost_models.panel.ratings import MISSING, NO, UNCERTAIN, YES, from_matrix
 from listenpost_models.panel.size import enough_people
 from listenpost_models.panel.stopping import is_decided
+from listenpost_models.panel.summary import summarise
 from listenpost_models.ranking import curve
 
 LEVELS = ("nominal", "ordinal", "interval")
@@ -156,6 +157,15 @@ def test_whether_more_people_would_help(slips, enough, words):
     advice = enough_people(pairs(from_matrix(crowd(slips, 10_000), 3)))
     assert advice.enough is enough
     assert words in advice.text
+
+
+def test_a_curve_that_has_levelled_off_outweighs_poor_pairs():
+    matrix = crowd([0] + [0.14] * 13)
+    few, many = (summarise(from_matrix(matrix[:n], 3), "nominal", expert=0) for n in (4, 14))
+    assert (few.plateau, few.advice.enough) == (3, False)
+    assert many.advice.share_high < 0.75
+    assert many.advice.enough
+    assert f"a panel of {many.plateau} scores 9" in many.advice.text
 
 
 def test_a_small_panel_stops_once_its_majority_is_sure():

@@ -49,7 +49,7 @@ def figures(
     )
     why = {"alpha": found.alpha.note, "alpha_low": found.alpha.note, "fleiss_kappa": found.fleiss_kappa.note}
     why["mean_cohen_kappa"] = "No two annotators share units with more than one label among them."
-    report = {
+    report: Report = {
         "alpha": found.alpha.value,
         "alpha_low": found.alpha.low,
         "alpha_high": found.alpha.high,

@@ -13,7 +13,8 @@ from listenpost_proto.label_files import Entry, UnknownFormatError, interpret, r
 from listenpost_proto.tables import read_source
 
 from .labels import audio_of
-from .table import Answered, find_answers, read_answers
+from .scale import fold
+from .table import Answered, by_name, find_answers, read_answers
 
 Paths = str | PathLike[str] | Sequence[str | PathLike[str]]
 
@@ -65,6 +66,8 @@ def read_input(paths: list[Path], all_reviewed: bool = False) -> Answered | Labe
     # A box may carry the name of another segment than its own, whose weak labels have the right one.
     names = {audio_of(x): x.file for x in entries if x.kind == "weak" and x.by_time}
     entries = [x._replace(file=names.get(audio_of(x), x.file)) if x.by_time else x for x in entries]
+    targets, number = by_name(x.target for x in entries)
+    entries = [x._replace(target=targets[number[x.target]]) for x in entries]
     meant = [x for x in interpret(entries) if x.kind != "detection"]
     named = _with_purposes([x for x in meant if x.annotator])
     if not any(x.kind == "label" and x.target for x in named):
@@ -130,6 +133,6 @@ def _authors(paths: list[Path]) -> list[str]:
 
 def find_name(name: str, names: Sequence[str], what: str) -> int:
     for place, other in enumerate(names):
-        if other.casefold() == " ".join(name.split()).casefold():
+        if fold(other) == fold(" ".join(name.split())):
             return place
     raise ListenpostError(f'No {what} is named "{name}". There are: {", ".join(names[:20])}.')

@@ -41,8 +41,9 @@ def agreement(
     if unit_s is not None and not 0 < unit_s < np.inf:
         raise ListenpostError("A unit must be longer than 0 seconds.")
     found = read_input(as_paths(paths), all_reviewed)
+    sheets: list[Sheet] = []
     if isinstance(found, Answered):
-        names, sheets = found.annotators, []
+        names = found.annotators
     else:
         answers = [x for x in found.entries if purpose_of(x) != "ruling"]
         names, sheets = read_sheets(answers, all_reviewed, found.weak)
@@ -50,7 +51,7 @@ def agreement(
             raise ListenpostError("There are only settlements, and no answers to compare.")
         experts = {x.annotator for x in answers if purpose_of(x) == "expert"}
         expert = expert or (experts.pop() if len(experts) == 1 else None)
-    choices = {
+    choices: dict[str, Any] = {
         "level": level,
         "seed": seed,
         "expert": find_name(expert, names, "annotator") if expert else None,

@@ -1,5 +1,6 @@
 """What kind of labels a table holds, which decides how they are compared and merged."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -20,7 +21,7 @@ _WORDS = {
     for word in words
 }
 _ONE_TO_THREE: dict[str | float, int] = {1.0: NO, 2.0: UNCERTAIN, 3.0: YES}
-_BLANKS = {"na", "n/a", "#n/a", "nan", "null", "-"}
+_BLANKS = {"na", "n/a", "#n/a", "nan", "null", "-", "."}
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,18 @@ class Scale:
         return f"{len(self.labels)} {self.kind} {order}"
 
 
+def fold(name: str) -> str:
+    """Neither case, the width of letters nor a full stop at the end tells two names apart."""
+    return unicodedata.normalize("NFKC", name).casefold().rstrip(".") or name
+
+
+def slips(spellings: Counter[str]) -> set[str]:
+    """Words that occur once among what are otherwise verdicts or numbers, and would turn all into names."""
+    odd = {x for x in spellings if isinstance(key := _key(x), str) and key not in {*_WORDS, *_BLANKS}}
+    are_rare = all(spellings[text] == 1 for text in odd) and 20 * len(odd) <= spellings.total()
+    return odd if are_rare else set()
+
+
 def verdict_scale(is_three_way: bool) -> Scale:
     values = {str(word): value for value, word in enumerate(VERDICTS) if is_three_way or value != UNCERTAIN}
     return Scale("three-way" if is_three_way else "two-way", VERDICTS, values)
@@ -61,7 +74,7 @@ def verdict_scale(is_three_way: bool) -> Scale:
 def scale_of(spellings: Counter[str]) -> Scale:
     """Case does not matter. NA is no answer among verdicts and numbers, and a name among names."""
     common_first = sorted(spellings, key=lambda text: (-spellings[text], text))
-    keys = {text: _key(text) for text in common_first if text.casefold() not in _BLANKS}
+    keys = {text: _key(text) for text in common_first if fold(text) not in _BLANKS}
     distinct = set(keys.values())
     if distinct <= _WORDS.keys() or (3.0 in distinct and distinct <= _ONE_TO_THREE.keys()):
         meaning = _ONE_TO_THREE if 3.0 in distinct else _WORDS
@@ -76,14 +89,14 @@ def scale_of(spellings: Counter[str]) -> Scale:
         place = {number: value for value, number in enumerate(numbers)}
         values = {text: place[float(key)] for text, key in keys.items()}
         return Scale("numbers", tuple(f"{x:.15g}" for x in numbers), values, tuple(numbers))
-    names = {name: value for value, name in enumerate(sorted({text.casefold() for text in spellings}))}
-    values = {text: names[text.casefold()] for text in common_first}
+    names = {name: value for value, name in enumerate(sorted({fold(text) for text in spellings}))}
+    values = {text: names[fold(text)] for text in common_first}
     return Scale("names", _spelt(values, tuple(names)), values)
 
 
 def _key(text: str) -> str | float:
-    number = to_number(text)
-    return text.casefold() if number is None else number
+    number = to_number(fold(text))
+    return fold(text) if number is None else number
 
 
 def _spelt(values: Mapping[str, int], usual: tuple[str, ...]) -> tuple[str, ...]:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from listenpost_proto.errors import ListenpostError
 from listenpost_proto.tables import Source, Table, column_key, find_table
 
 from ..ratings import Ints, Ratings, numbered
-from .scale import Scale, scale_of
+from .scale import Scale, fold, scale_of, slips
 
 _COLUMNS = {
     "item": ("item_id", "unit", "task"),
@@ -18,6 +19,7 @@ _COLUMNS = {
     "label": ("answer", "rating", "verdict"),
     "block": ("recording",),
 }
+_Sortable = TypeVar("_Sortable", str, tuple[str, str])
 _REQUIRED = ("item", "annotator", "label")
 _BOX_COLUMNS = {"start", "starts", "starttime", "begintimes"}
 
@@ -53,13 +55,18 @@ def read_answers(tables: Sequence[Table]) -> Answered:
         if row.fault or (label and not (item and annotator)):
             problems.append(str(row.error(row.fault or f"it names no {'annotator' if item else 'item'}")))
         elif label:
-            rows.append((item, annotator, label, row.line))
+            rows.append((item, annotator, label, row.line, row.source))
             block_of[item] = block_of.get(item) or row.text("block")
+    odd = slips(Counter(row[2] for row in rows))
+    problems += [
+        f'{x[4]}, line {x[3]}: the label "{x[2][:40]}" is unlike all others' for x in rows if x[2] in odd
+    ]
+    rows = [row for row in rows if row[2] not in odd]
     scale = scale_of(Counter(row[2] for row in rows))
     annotators, number = by_name(row[1] for row in rows if row[2] in scale.values)
     latest: dict[tuple[str, int], int] = {}
     changed = []
-    for item, annotator, label, line in rows:
+    for item, annotator, label, line, _ in rows:
         if (value := scale.values.get(label)) is not None:
             if latest.setdefault((item, number[annotator]), value) != value:
                 changed.append(line)
@@ -85,13 +92,14 @@ def read_answers(tables: Sequence[Table]) -> Answered:
 
 
 def by_name(spellings: Iterable[str]) -> tuple[list[str], dict[str, int]]:
-    """People in order of name, and the number of each spelling. Case does not tell two people apart."""
-    texts = sorted(set(spellings), key=lambda text: (text.casefold(), text))
-    numbers, _ = numbered(text.casefold() for text in texts)
+    """The distinct names in order, as most often spelt, and the number of each spelling."""
+    times = Counter(spellings)
+    texts = sorted(times, key=lambda text: (fold(text), -times[text], text))
+    numbers, _ = numbered(fold(text) for text in texts)
     firsts = np.unique(numbers, return_index=True)[1]
     return [texts[first] for first in firsts], dict(zip(texts, numbers.tolist(), strict=True))
 
 
-def sorted_numbers(names: Sequence[tuple[str, str]] | Sequence[str]) -> Ints:
+def sorted_numbers(names: Sequence[_Sortable]) -> Ints:
     place = {name: number for number, name in enumerate(sorted(set(names)))}
     return np.array([place[name] for name in names], np.intp)

@@ -125,7 +125,8 @@ def save_plot(report: Report, path: Path) -> None:
                 label = "against the expert" if is_expert else "one against another"
                 faint = 0.3 if len(some) > 100 else 0.9
                 axes.scatter(
-                    *zip(*some, strict=True),
+                    [x for x, _ in some],
+                    [y for _, y in some],
                     s=22,
                     c=colour,
                     marker=marker,
