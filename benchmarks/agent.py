@@ -1,6 +1,6 @@
 """Measure a real agent against a real server over TLS: memory, processor time, latency and idle traffic.
 
-    python benchmarks/agent.py [--model DETECTOR.onnx]
+    python -m benchmarks.agent [--model DETECTOR.onnx]
 
 Needs Linux, PortAudio and the dev extra, and takes under five minutes. The microphone is ALSA's file device,
 fed in real time at 48 kHz. All settings are the defaults, so clips are cut and checked for speech.
@@ -20,7 +20,8 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
-from scan_speed import describe_machine, soundscape, train_detector
+
+from benchmarks.scan_speed import describe_machine, soundscape, train_detector
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 

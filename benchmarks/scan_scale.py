@@ -1,7 +1,7 @@
 """Time `listenpost scan` on ever more small files, and on one core against two.
 
     pip install psutil
-    python benchmarks/scan_scale.py
+    python -m benchmarks.scan_scale
 
 Needs 6 GB in the temporary folder. The audio is synthesised, read from the page cache, and then deleted.
 """
@@ -11,8 +11,9 @@ import tempfile
 import wave
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from statistics import median
 
-from scan_speed import describe_machine, on_cores, recordings, scan, soundscape, train_detector
+from benchmarks.scan_speed import describe_machine, on_cores, recordings, scan, soundscape, train_detector
 
 # The lowest usual rate that holds the band, to spare the disk. Each file is one frame long.
 RATE = 12000
@@ -30,18 +31,24 @@ def add_small_files(folder: Path, first: int, stop: int) -> None:
             file.writeframes(samples[offset : offset + SAMPLES].tobytes())
 
 
-def compare_cores(name: str, audio: Path, model: Path) -> None:
-    with on_cores(1):
-        one = scan(audio, model, jobs=1)[0]
-    with on_cores(2):
-        two = scan(audio, model, jobs=2)[0]
-    print(f"{name}: one core {one:.1f} s, two cores {two:.1f} s, {one / two:.2f} times as fast")
+def compare_cores(name: str, audio: Path, model: Path, rounds: int) -> None:
+    """In turns, and more than once: on a shared machine single runs differ by a tenth."""
+    pairs = []
+    for _ in range(rounds):
+        with on_cores(1):
+            one = scan(audio, model, jobs=1)[0]
+        with on_cores(2):
+            pairs.append((one, scan(audio, model, jobs=2)[0]))
+    one, two = map(median, zip(*pairs, strict=True))
+    ratios = ", ".join(f"{one / two:.2f}" for one, two in pairs)
+    print(f"{name}: one core {one:.1f} s, two cores {two:.1f} s, {one / two:.2f} times as fast ({ratios})")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--files", type=int, default=100_000)
     parser.add_argument("--hours", type=int, default=24)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--model", type=Path, help="a detector to use in place of training one")
     options = parser.parse_args()
     print(describe_machine())
@@ -50,7 +57,7 @@ def main() -> None:
         model = options.model or train_detector(Path(scratch), steps=150)
         with tempfile.TemporaryDirectory() as small, on_cores(2):
             written = 0
-            for files in (options.files // 20, options.files // 5, options.files):
+            for files in filter(None, (options.files // 20, options.files // 5, options.files)):
                 add_small_files(Path(small), written, files)
                 written = files
                 seconds, peak, _ = scan(Path(small), model, jobs=2, watch=True)
@@ -59,7 +66,9 @@ def main() -> None:
                     f"{files} files of 1.8 s, two cores: {seconds:.1f} s, {each}, main process {peak:.0f} MB"
                 )
         with recordings(options.hours * 6, 10) as audio:
-            compare_cores(f"{options.hours} h of 32 kHz WAV in ten-minute files", audio, model)
+            compare_cores(
+                f"{options.hours} h of 32 kHz WAV in ten-minute files", audio, model, options.rounds
+            )
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Time `listenpost scan` beside BirdNET 2.4, one core each, and measure its memory.
 
     pip install ai-edge-litert psutil && pip install --no-deps birdnetlib
-    python benchmarks/scan_speed.py
+    python -m benchmarks.scan_speed
 
 Needs 3 GB in the temporary folder. The audio is synthesised, read from the page cache, and then deleted.
 """
@@ -50,7 +50,7 @@ def soundscape(seconds: int, seed: int, rate: int = RATE) -> tuple[NDArray[np.in
 
 
 def train_detector(folder: Path, steps: int | None = None) -> Path:
-    """The default recipe, for 1.8 s frames and 1.5-5 kHz."""
+    """For 1.8 s frames and 1.5-5 kHz. The recipes quick and best make the same network."""
     audio, labels = folder / "training", folder / "labels.csv"
     audio.mkdir()
     rows = ["file,start,end,low_hz,high_hz,label"]
@@ -60,7 +60,9 @@ def train_detector(folder: Path, steps: int | None = None) -> Path:
         rows += [f"{seed}.wav,{start},{start + CALL_S},2000,3920,whistle" for start in calls]
     labels.write_text("\n".join(rows))
     model = folder / "detector.onnx"
-    return listenpost.train(audio, labels, model, frame=1.8, band=(1500, 5000), steps=steps).path
+    return listenpost.train(
+        audio, labels, model, frame=1.8, band=(1500, 5000), recipe="quick", steps=steps
+    ).path
 
 
 def write_recordings(folder: Path, files: int, minutes: int, suffix: str = "wav", rate: int = RATE) -> Path:

@@ -4,16 +4,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from listenpost_models.panel.files import agreement, consensus
     from listenpost_proto.errors import ListenpostError
 
     from .scanning import scan
     from .training import train
 
-__all__ = ["ListenpostError", "scan", "train"]
+__all__ = ["ListenpostError", "agreement", "consensus", "scan", "train"]
 
 # Imported on first use, so that the command starts without the numerical libraries.
 _HOMES = {
     "ListenpostError": "listenpost_proto.errors",
+    "agreement": "listenpost_models.panel.files",
+    "consensus": "listenpost_models.panel.files",
     "scan": "listenpost.scanning",
     "train": "listenpost.training",
 }

@@ -17,7 +17,7 @@ from listenpost_proto.card import CARD_KEY, Card, FrontEnd, Target, Training
 FRONT_END = FrontEnd(frame_s=1.0, low_hz=1000, high_hz=3500, window_s=0.024)
 
 
-def tone_detector(tones=None, front_end=FRONT_END, bias=-6.0, recordings=()):
+def tone_detector(tones=None, front_end=FRONT_END, bias=-6.0, recordings=(), **card_fields):
     """A real ONNX detector with set weights. Each target's score rises with a tone near its frequency."""
     tones = tones or {"beep": 2000}
     centres = band_centres(front_end)
@@ -52,7 +52,8 @@ def tone_detector(tones=None, front_end=FRONT_END, bias=-6.0, recordings=()):
         recordings=tuple(recordings),
         groups=(),
     )
-    card = Card(front_end=front_end, targets=[Target(name=name) for name in tones], training=training)
+    targets = [Target(name=name) for name in tones]
+    card = Card(front_end=front_end, targets=targets, training=training, **card_fields)
     helper.set_model_props(model, {CARD_KEY: card.model_dump_json()})
     return model.SerializeToString()
 

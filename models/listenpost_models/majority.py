@@ -13,7 +13,7 @@ def by_majority(entries: list[Entry]) -> list[Entry]:
     if len({entry.annotator for entry in entries} - {""}) < 2:
         return entries
     from .panel.files.labels import read_sheets
-    from .panel.files.merged import _of_sheet
+    from .panel.files.merged import merge_sheet
 
     file = entries[0].file
     plain = [x._replace(file=file, start_time=None, end_time=None, by_time=False) for x in entries]
@@ -40,7 +40,7 @@ def by_majority(entries: list[Entry]) -> list[Entry]:
     agreed = [
         label._replace(share=None, origin=origin, verdict="uncertain" if is_tie else label.verdict)
         for sheet in sheets
-        for label in _of_sheet(sheet, "soft")
+        for label in merge_sheet(sheet, "soft")
         for is_tie in [label.share == 0.5]
         if (_question(label) in asked if sheet.clips else is_tie or label.verdict != "no")
     ]

@@ -6,7 +6,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import cache, partial
@@ -69,18 +69,22 @@ def spread(
     again: deque[list[Item]] = deque()
     suspects: list[Item] = []
     running: dict[Future[list[Any]], tuple[list[Item], bool]] = {}
+    finished: list[list[tuple[Item, Value | Failure]]] = []
     while True:
         for _ in range(pool.slots() - len(running)):
             retry = bool(again)
             if batch := again.popleft() if retry else next(fresh, None):
                 running[pool.submit(work, batch)] = batch, retry
+        # Only now, so that no worker waits while its results are stored.
+        yield from finished
+        finished = []
         if not running:
             break
         # Waking now and then lets Ctrl-C through on Windows, and puts new Dask workers to use.
         for future in wait(running, timeout=1, return_when=FIRST_COMPLETED).done:
             batch, retry = running.pop(future)
             if values := _values(pool, future):
-                yield list(zip(batch, values, strict=True))
+                finished.append(list(zip(batch, values, strict=True)))
             elif retry:
                 suspects += batch
             else:
@@ -188,8 +192,11 @@ class _Processes:
         return self._executors[executor]
 
     def close(self) -> None:
-        for executor, last in self._executors.items():
-            executor.shutdown(kill_workers=not last.done())
+        # Side by side, as each takes a tenth of a second to end.
+        with ThreadPoolExecutor(self._jobs) as threads:
+            list(
+                threads.map(lambda x: x.shutdown(kill_workers=not self._executors[x].done()), self._executors)
+            )
 
 
 def _follow_parent(parent: int) -> None:

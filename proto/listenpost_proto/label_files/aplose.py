@@ -119,9 +119,9 @@ def with_segments(entries: list[Entry]) -> list[Entry]:
     timed = [(entry, entry.start_time) for entry in entries if entry.by_time and entry.start_time]
     if not timed:
         return entries
-    starts = {
-        entry.file: _snapped(time - timedelta(seconds=entry.start)) for entry, time in timed if entry.file
-    }
+    # A box may carry another segment's name, so where there are weak labels they alone are believed.
+    named = [pair for pair in timed if pair[0].kind == "weak"] or timed
+    starts = _segment_starts(named)
     lengths = {entry.file: entry.end for entry, _ in timed if entry.kind == "weak"}
     usual = next(iter(Counter(lengths.values()).most_common(1)), (WHOLE, 0))[0]
     # A name gives its segment's start on some clock. The segments with labels show which.
@@ -130,6 +130,8 @@ def with_segments(entries: list[Entry]) -> list[Entry]:
         for file, start in starts.items()
         if (clock := _clock(file))
     }
+
+    starts = _segment_starts(timed) | starts
 
     def segment(file: str, annotator: str) -> Entry:
         start, length = starts.get(file), lengths.get(file, usual)
@@ -150,6 +152,10 @@ def with_segments(entries: list[Entry]) -> list[Entry]:
     ]
     rest = [x._replace(exhaustive=False) if x.by_time else x for x in entries if not is_status(x)]
     return rest + [segment(*key) for key in dict.fromkeys((x.file, x.annotator) for x in finished)]
+
+
+def _segment_starts(timed: list[tuple[Entry, datetime]]) -> dict[str, datetime]:
+    return {x.file: _snapped(time - timedelta(seconds=x.start)) for x, time in timed if x.file}
 
 
 def _snapped(time: datetime) -> datetime:

@@ -46,11 +46,11 @@ def read(
             raise row.error("it is a row of totals, not a label")
         if not (target or cells.is_filled(row, "start") or cells.is_filled(row, "end")):
             known["kind"] = "reviewed"
+        known["extras"] = cells.read_extras(row, unknown)
         if known.get("kind") == "reviewed":
             return Entry(file, *_reviewed_span(row), target=target, channel=channel, **known)
         box = *cells.read_span(row), *cells.read_band(row)
-        extras = cells.read_extras(row, unknown)
-        return Entry(file, *box, target or hints.label, channel=channel, extras=extras, **known)
+        return Entry(file, *box, target or hints.label, channel=channel, **known)
 
     entries, problems = cells.collect(table.rows(), entry)
     # A campaign asks about pieces of a recording, and a file that lists what was finished lists all of it.

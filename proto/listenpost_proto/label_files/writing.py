@@ -83,7 +83,7 @@ def write_entries(
     if form.write not in (ours.write, aplose.write) and not all(entry.file for entry in kept):
         raise ListenpostError(f"{form.title} needs each row's recording, and some rows give only a time.")
     if not form.ending:
-        return [_write(output, chunks(form.write(kept, layout)))]
+        return [write_file(output, chunks(form.write(kept, layout)))]
     # An empty file says that all of its recording was reviewed, and holds no call.
     groups: dict[str, list[Entry]] = {x.file: [] for x in entries if x.end == WHOLE and not x.target}
     for entry in kept:
@@ -93,15 +93,15 @@ def write_entries(
     names = file_names(groups, form.ending)
     parts = ((names[file], form.write(group, layout)) for file, group in groups.items())
     if output.suffix.lower() == ".zip":
-        return [_write(output, zipped(parts))]
+        return [write_file(output, zipped(parts))]
     if can_join or (len(groups) <= 1 and not output.is_dir()):
         together = [entry for group in groups.values() for entry in group]
-        return [_write(output, chunks(form.write(together, layout)))]
+        return [write_file(output, chunks(form.write(together, layout)))]
     if output == STANDARD_OUTPUT or output.is_file():
         raise ListenpostError(
             f"{form.title} takes one file for each of these {len(groups)} recordings. Give -o a folder."
         )
-    return [_write(output / file, chunks(lines)) for file, lines in parts]
+    return [write_file(output / file, chunks(lines)) for file, lines in parts]
 
 
 def file_names(files: Collection[str], ending: str) -> dict[str, str]:
@@ -160,7 +160,7 @@ def zipped(parts: Iterable[tuple[str, Iterable[str]]]) -> Iterator[bytes]:
     yield pipe.take()
 
 
-def _write(path: Path, data: Iterable[bytes]) -> Path:
+def write_file(path: Path, data: Iterable[bytes]) -> Path:
     """A file appears whole or not at all. A link, a pipe or a device is written to, and never replaced."""
     if path == STANDARD_OUTPUT:
         sys.stdout.buffer.writelines(data)

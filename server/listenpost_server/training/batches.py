@@ -2,8 +2,9 @@
 
 from sqlalchemy import select
 
+from listenpost_models.catalogue import RECIPES, Setting
 from listenpost_proto.base import ID_LENGTH, Id, Name, Record
-from listenpost_proto.card import FrontEnd
+from listenpost_proto.card import Card, FrontEnd
 from listenpost_proto.errors import ListenpostError
 
 from ..database.base import insert_new
@@ -11,7 +12,7 @@ from ..exchange.material import imported_clips
 from ..fleet.releases import current_release
 from ..results.tables import Group
 from ..study import Study
-from .material import LabelledClip, answered_clips, uploaded_clips
+from .material import LabelledClip, answered_clips, other_clips, uploaded_clips
 from .tables import BatchRow
 
 
@@ -19,20 +20,34 @@ class Batch(Record):
     version: int = 1
     targets: tuple[Name, ...]
     front_end: FrontEnd
+    recipe: Name
+    settings: dict[Name, Setting]
     clips: tuple[LabelledClip, ...]
+    unlabelled: tuple[LabelledClip, ...]
     # The other side of the split. None of its audio is among the clips.
     test_groups: tuple[Id, ...]
 
 
-def freeze_batch(study: Study) -> str:
-    """Everything labelled on the training side, for the current detector's targets. Same labels, same id."""
+def recipes_for(card: Card) -> list[str]:
+    """Those that keep the card's front end, its own recipe first."""
+    if card.front_end.version != "mel-1":
+        return [name for name in RECIPES if card.front_end.version.startswith(name)]
+    return ["best", "quick"] if card.training.recipe == "best" else ["quick", "best"]
+
+
+def freeze_batch(study: Study, recipe: str | None = None) -> str:
+    """Everything labelled on the training side, for the current detector's targets. Same input, same id."""
     with study.read() as session:
         release = current_release(session)
         if release is None:
             raise ListenpostError("Release a detector first: retraining keeps its targets, frame and band.")
         card = release.detector.card
+        recipe = recipe or recipes_for(card)[0]
+        if recipe not in recipes_for(card):
+            raise ListenpostError(f"This detector can be retrained with: {', '.join(recipes_for(card))}.")
         clips = uploaded_clips(session, "train") + answered_clips(session, "train", card.target_names)
         clips += imported_clips(session, "train")
+        unlabelled = other_clips(session, "train", clips) if recipe == "best" else []
         test_groups = tuple(session.scalars(select(Group.id).filter_by(side="test").order_by(Group.id)))
     found = {label.target for clip in clips for label in clip.labels if label.verdict == "yes"}
     if missing := [target for target in card.target_names if target not in found]:
@@ -43,6 +58,9 @@ def freeze_batch(study: Study) -> str:
     batch = Batch(
         targets=tuple(card.target_names),
         front_end=card.front_end,
+        recipe=recipe,
+        settings=card.training.settings if recipe == card.training.recipe else {},
+        unlabelled=tuple(unlabelled),
         clips=tuple(sorted(clips, key=lambda clip: clip.clip)),
         test_groups=test_groups,
     )

@@ -19,6 +19,7 @@ from ..review.tables import LabelRow, ReviewedSpanRow
 from ..storage import Storage
 
 _IDS_PER_QUERY = 500
+_UNLABELLED_CLIPS = 2000
 _Span = TypeVar("_Span", Label, ReviewedSpan)
 
 
@@ -80,6 +81,16 @@ def answered_clips(session: Session, side: Side, targets: Sequence[str] = ()) ->
         for first in range(0, len(ids), _IDS_PER_QUERY)
         for clip in session.scalars(clips.where(ClipRow.id.in_(ids[first : first + _IDS_PER_QUERY])))
     ]
+
+
+def other_clips(session: Session, side: Side, labelled: Sequence[LabelledClip]) -> list[LabelledClip]:
+    """The newest clips that detectors chose and that nobody has judged."""
+    query = select(ClipRow).join(RecordingRow).join(Group).filter_by(side=side)
+    query = query.where(ClipRow.sha256.is_not(None), ClipRow.score.is_not(None))
+    newest = query.order_by(ClipRow.created.desc(), ClipRow.id).limit(_UNLABELLED_CLIPS + len(labelled))
+    taken = {clip.clip for clip in labelled}
+    clips = session.scalars(newest.options(joinedload(ClipRow.recording)))
+    return [_labelled(clip, [], []) for clip in clips if clip.id not in taken][:_UNLABELLED_CLIPS]
 
 
 def answered_clip(clip: ClipRow, answers: Sequence[Consensus]) -> LabelledClip:

@@ -19,9 +19,9 @@ from ..results.recordings import Side
 from ..web.common import Lead, TheStudy, go_to, render
 from ..web.guard import MAX_UPLOAD_BYTES
 from . import gate
-from .batches import freeze_batch
+from .batches import freeze_batch, recipes_for
 from .detectors import get_detector
-from .tables import DetectorRow
+from .tables import DetectorRow, VerifierRow
 from .uploads import FileKind, upload_folder
 
 router = APIRouter()
@@ -34,6 +34,7 @@ _LIMITS = {
     "audio": MAX_UPLOAD_BYTES,
 }
 _SHOWN = 20
+_JOB_NAMES = {"upload": "Upload", "train": "Retraining", "compare": "Comparison"}
 
 
 @router.get("/detectors")
@@ -42,6 +43,7 @@ def detectors_page(request: Request, study: TheStudy, _: Lead) -> Response:
         release = current_release(session)
         detectors = session.scalars(select(DetectorRow).order_by(DetectorRow.number.desc())).all()
         comparisons = {one.id: gate.latest_comparison(session, one, release) for one in detectors}
+        own_jobs = select(Job).where(Job.kind.in_(_JOB_NAMES))
         return render(
             request,
             "detectors.html",
@@ -50,7 +52,10 @@ def detectors_page(request: Request, study: TheStudy, _: Lead) -> Response:
             comparisons=comparisons,
             figures={detector: gate.figures_of(row) for detector, row in comparisons.items()},
             passed={detector for detector, row in comparisons.items() if gate.passes(row)},
-            jobs=session.scalars(select(Job).order_by(Job.id.desc()).limit(4)).all(),
+            recipes=recipes_for(release.detector.card) if release else [],
+            verifiers=set(session.scalars(select(VerifierRow.id))),
+            job_names=_JOB_NAMES,
+            jobs=session.scalars(own_jobs.order_by(Job.id.desc()).limit(4)).all(),
             releases=session.scalars(select(Release).order_by(Release.sequence.desc()).limit(_SHOWN)).all(),
         )
 
@@ -62,8 +67,8 @@ def active_jobs(study: TheStudy, _: Lead) -> dict[int, float]:
 
 
 @router.post("/detectors/retrain")
-def retrain(study: TheStudy, person: Lead) -> Response:
-    batch = freeze_batch(study)
+def retrain(study: TheStudy, person: Lead, recipe: Annotated[str | None, Form()] = None) -> Response:
+    batch = freeze_batch(study, recipe)
     with study.write() as session:
         enqueue(session, "train", person, batch=batch)
     return go_to("/detectors")
@@ -82,6 +87,14 @@ def release(
 ) -> Response:
     gate.release_detector(study, detector, person, overrule=overrule)
     return go_to("/detectors")
+
+
+@router.get("/verifiers/{detector}.onnx")
+def download_verifier(study: TheStudy, _: Lead, detector: str) -> Response:
+    with study.read() as session:
+        row = get_detector(session, detector)
+        verifier = session.get_one(VerifierRow, row.card.verifier or "")
+    return FileResponse(study.storage.path(verifier.sha256), filename=f"detector-{row.number}.verifier.onnx")
 
 
 @router.get("/detectors/{detector}.onnx")

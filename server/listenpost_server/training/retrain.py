@@ -6,7 +6,7 @@ from listenpost_models.training import train_detector
 
 from ..jobs.queue import Work
 from .batches import load_batch
-from .detectors import add_detector
+from .detectors import add_detector, add_verifier
 from .gate import compare_with_current
 from .tables import DetectorRow
 
@@ -24,13 +24,17 @@ def retrain(work: Work, batch: str) -> str:
             [clip.in_storage(study.storage) for clip in frozen.clips],
             frozen.targets,
             frozen.front_end,
-            recipe="quick",
+            unlabelled=[clip.in_storage(study.storage) for clip in frozen.unlabelled],
+            recipe=frozen.recipe,
+            settings=frozen.settings,
             batch=batch,
             unreadable=lambda path, cause: causes.append(cause),
             progress=lambda share: work.progress(0.9 * share),
         )
+        if trained.verifier:
+            add_verifier(study, trained.verifier, "The candidate's verifier")
         candidate = add_detector(study, trained.detector, "The candidate", batch)
-        outcome = f"Trained detector {candidate.number} on {len(frozen.clips) - len(causes)} clips."
+        outcome = f"Trained detector {candidate.number} on {len(frozen.clips)} labelled clips."
         if causes:
             outcome += f" Left out {len(causes)}, the first because {causes[0]}."
     return f"{outcome} {compare_with_current(study, candidate)}"

@@ -10,7 +10,7 @@ from typing import get_args
 from listenpost_proto.errors import ListenpostError
 from listenpost_proto.label_files import Entry, write_entries
 from listenpost_proto.label_files.cells import csv_lines
-from listenpost_proto.label_files.writing import STANDARD_OUTPUT, _write, chunks
+from listenpost_proto.label_files.writing import STANDARD_OUTPUT, chunks, write_file
 
 from ..boxes import Box, settled
 from ..marking import merge_boxes
@@ -54,7 +54,7 @@ def consensus(
     if isinstance(found, Answered):
         columns, rows = _of_table(found, method)
         if out:
-            _write(out, chunks(csv_lines([columns, *rows])))
+            write_file(out, chunks(csv_lines([columns, *rows])))
         return Merged(columns, rows, [f"Labels: {found.scale.description}.", *found.notes], found.problems)
     entries, notes = _of_labels(found, method, all_reviewed)
     if out:
@@ -79,7 +79,7 @@ def _of_labels(found: Labelled, method: Method, all_reviewed: bool) -> tuple[lis
         and not any(start <= x.start and x.end <= end for start, end in overruled.get(_stretch(x)[0], ()))
     ]
     sheets = read_sheets(voting, all_reviewed, found.weak)[1]
-    labels = [label for sheet in sheets for label in _of_sheet(sheet, method)]
+    labels = [label for sheet in sheets for label in merge_sheet(sheet, method)]
     labels = _with_settlements(labels, [x for x in by_purpose["ruling"] if x.kind == "label"])
     # A label says by itself that its whole recording was reviewed, if the input's did.
     implied = {audio_of(label) for label in labels if label.exhaustive}
@@ -133,7 +133,7 @@ def _of_table(table: Answered, method: Method) -> tuple[tuple[str, ...], list[tu
     return ("item", "label", "share"), list(rows)
 
 
-def _of_sheet(sheet: Sheet, method: Method) -> Iterator[Entry]:
+def merge_sheet(sheet: Sheet, method: Method) -> Iterator[Entry]:
     def label(place: Entry, value: int, share: float) -> Entry:
         soft = round(share, 6) if method == "soft" else None
         place = place._replace(exhaustive=place.exhaustive and place.origin != ASSUMED)

@@ -1,7 +1,6 @@
 """Reading either kind of input."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -69,7 +68,7 @@ def read_input(paths: list[Path], all_reviewed: bool = False) -> Answered | Labe
     targets, number = by_name(x.target for x in entries)
     entries = [x._replace(target=targets[number[x.target]]) for x in entries]
     meant = [x for x in interpret(entries) if x.kind != "detection"]
-    named = _with_purposes([x for x in meant if x.annotator])
+    named = [x for x in meant if x.annotator]
     if not any(x.kind == "label" and x.target for x in named):
         raise ListenpostError(
             "No label names its annotator. Add an annotator column, or give a file or folder for each person."
@@ -84,25 +83,6 @@ def read_input(paths: list[Path], all_reviewed: bool = False) -> Answered | Labe
 def purpose_of(entry: Entry) -> str:
     """Our export says which rows are a "second pass", an "expert"'s or a lead's "ruling"."""
     return dict(entry.extras).get("purpose", "")
-
-
-def _with_purposes(entries: list[Entry]) -> list[Entry]:
-    """A reviewed span that states no purpose has that of its author's labels in it. An expert stays one."""
-    special = [x for x in entries if x.kind == "label" and purpose_of(x) not in ("", "panel")]
-    experts = {(x.campaign, x.annotator): x for x in special if purpose_of(x) == "expert"}
-    by_audio = defaultdict(list)
-    for label in special:
-        by_audio[label.campaign, label.annotator, label.file, label.channel].append(label)
-
-    def completed(span: Entry) -> Entry:
-        near = by_audio.get((span.campaign, span.annotator, span.file, span.channel), ())
-        within = (x for x in near if span.start <= x.start and x.end <= span.end)
-        # The settlement of a box comes with no reviewed span.
-        like = next((x for x in within if purpose_of(x) != "ruling" or x.high_hz is None), None)
-        like = like or experts.get((span.campaign, span.annotator))
-        return span._replace(extras=like.extras) if like else span
-
-    return [completed(x) if special and x.kind == "reviewed" and not x.extras else x for x in entries]
 
 
 def _lacks_status(entries: list[Entry]) -> bool:
