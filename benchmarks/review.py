@@ -37,8 +37,9 @@ _FILL = """
 WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i + 1 < :tasks)
 INSERT INTO tasks (id, campaign_id, clip_id, recording_id, channel, target, start, "end",
                    priority, lot, is_fixed_panel, wanted, is_open, created)
-SELECT printf('%08x', i * (4294967296 / :tasks)) || lower(hex(randomblob(8))), :campaign, c.id, c.recording_id,
-       i / :clips, c.target, c.frame_start, c.frame_end, 1, abs(random() / 9.3e18), 1, 3, 1, c.created
+SELECT printf('%08x', i * (4294967296 / :tasks)) || lower(hex(randomblob(8))), :campaign, c.id,
+       c.recording_id, i / :clips, c.target, c.frame_start, c.frame_end,
+       1, abs(random() / 9.3e18), 1, 3, 1, c.created
 FROM n CROSS JOIN numbered c ON c.rowid = 1 + i % :clips
 """
 # After a frame's callbacks comes its paint, so a message posted from one arrives when it is drawn.
@@ -48,7 +49,8 @@ addEventListener("keydown", ({ timeStamp }) => {
   const before = task.dataset.id;
   requestAnimationFrame(function look() {
     const image = document.querySelector("#clip-view img");
-    if (task.hidden || task.dataset.id === before || !image.complete || !image.naturalWidth) return requestAnimationFrame(look);
+    const isShown = !task.hidden && task.dataset.id !== before && image.complete && image.naturalWidth;
+    if (!isShown) return requestAnimationFrame(look);
     const { port1, port2 } = new MessageChannel();
     port1.onmessage = () => waits.push(performance.now() - timeStamp);
     port2.postMessage(0);

@@ -1,4 +1,4 @@
-"""A whole campaign in real browsers: a lead, and three simulated annotators who answer from the known truth."""
+"""A whole campaign in real browsers: a lead, and three simulated annotators who know the truth."""
 
 import pytest
 from playwright.sync_api import expect
@@ -132,7 +132,7 @@ def test_a_campaign_from_its_form_to_the_report(server, new_page, tmp_path, size
     first.get_by_role("link", name="Read the report").click()
     for text in (
         "beep: 4 clips with a call",
-        "Of 1 hidden check items, you got 1 right.",
+        "you got 1 of 1 right.",
         "Trust your ears.",
     ):
         expect(first.get_by_text(text)).to_be_visible()

@@ -5,10 +5,12 @@ import secrets
 import shutil
 import subprocess
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 
 import psycopg
 import pytest
+from argon2 import PasswordHasher, profiles
 from starlette.testclient import TestClient
 
 from listenpost_server.people import logins
@@ -86,16 +88,19 @@ def app():
 
 
 @pytest.fixture
-def client_of(study, app):
+def client_of(study, app, monkeypatch):
     """Makes a client of the real application, logged in with a role or not at all."""
     app.state.study, app.state.login_attempts = study, LoginAttempts()
+    monkeypatch.setattr(logins, "_HASHER", PasswordHasher.from_parameters(profiles.CHEAPEST))
 
     def client(role=None, name=None):
-        client = TestClient(app, follow_redirects=False)
+        # Entered, it keeps one event loop for all its requests.
+        client = clients.enter_context(TestClient(app, follow_redirects=False))
         if role:
             with study.write() as session:
                 client.person = logins.add_person(session, name or f"{role} {secrets.token_hex(2)}", role)
             client.cookies.set(cookie_name(study), logins.log_in(study, client.person))
         return client
 
-    return client
+    with ExitStack() as clients:
+        yield client

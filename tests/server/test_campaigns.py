@@ -89,7 +89,8 @@ def test_random_stretches_ask_one_target_after_another_and_a_rerun_adds_nothing(
 
 @sqlite_only
 def test_a_choice_that_cannot_work_says_why_and_stores_nothing(study, lead, tmp_path):
-    card = write_card(tmp_path / "card")
+    # Unlike any other test's, or the server would find it again by its content.
+    card = write_card(tmp_path / "card", seconds=19)
     add_archive(study, lead, card)
     usual = {"name": "Dawn", "targets": "beep", "source": "random", "archive": 1}
     for fields, message in [
@@ -136,7 +137,7 @@ def test_an_example_from_another_campaign_counts_only_there(study, client_of, le
 
 
 @sqlite_only
-def test_a_dropped_example_returns_to_the_queue_and_a_finished_campaign_gives_no_tasks(
+def test_a_dropped_item_returns_unless_it_was_shown_and_a_finished_campaign_gives_none(
     study, client_of, lead
 ):
     person = client_of("annotator")
@@ -144,7 +145,9 @@ def test_a_dropped_example_returns_to_the_queue_and_a_finished_campaign_gives_no
     campaign = make_campaign(study, lead, panel_size=2)
     [task] = work(study, lead, campaign)
     keep(lead, campaign, task, "catalogue")
+    post(lead, f"/campaigns/{campaign}/examples/drop", task=task["id"])
     assert next_tasks(person, campaign) == []
+    keep(lead, campaign, task, "check")
     post(lead, f"/campaigns/{campaign}/examples/drop", task=task["id"])
     post(lead, f"/campaigns/{campaign}/finish")
     assert next_tasks(person, campaign) == []

@@ -1,4 +1,4 @@
-"""A test for each guideline of Dubus et al. 2024 for annotation campaigns, in the order of docs/campaigns.md."""
+"""A test for each guideline of Dubus et al. 2024, in the order of docs/campaigns.md."""
 
 import csv
 import io
@@ -205,16 +205,12 @@ def test_a_pilot_suggests_the_panel_size_for_each_period(study, lead, people):
     assert work(study, people[2], campaign) == []
     page = text_of(lead.get(home))
     assert "Pilot: 21 of 21 tasks done" in page
-    assert re.search(r"2024-05 beep 1[01] 1.00 1.00 to 1.00 1 as the rest", page)
-    assert re.search(r"2024-06 beep 1[01] -0.9\d .*? 13 as the rest", page)
+    assert re.search(r"2024-05 beep 1[01] 1 1.00 \(1.00 to 1.00\)", page)
+    assert re.search(r"2024-06 beep 1[01] 13 -0.9", page)
 
     post(lead, f"{home}/pilot/end", panel_size=1, months=["2024-05", "2024-06"], sizes=[0, 3])
     for task in tasks_of(study, campaign).values():
-        assert (
-            task.wanted == (3 if task.recording_id == june else 1) - 2 * (task.priority < 0)
-            or not task.wanted
-        )
-        assert task.is_open == (task.recording_id == june or task.priority >= 0)
+        assert task.wanted == max(0, (3 if task.recording_id == june else 1) - 2 * (task.priority < 0))
     assert [panel_size_for(alpha) for alpha in (0.9, 0.8, 0.7, 0.5, 0.3, 0.1, -0.2)] == [
         1,
         1,

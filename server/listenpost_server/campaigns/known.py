@@ -86,11 +86,11 @@ def keep_answer(session: Session, campaign_id: str, source: Assignment, use: Use
 
 
 def drop_known(session: Session, campaign_id: str, task_id: str) -> None:
-    """One of the campaign's own tasks goes back into the queue."""
-    lock_campaign(session, campaign_id)
+    """One of the campaign's own tasks goes back into the queue, unless the catalogue has shown its answer."""
+    campaign = lock_campaign(session, campaign_id)
     known = session.scalars(select(KnownAnswer).filter_by(campaign_id=campaign_id, task_id=task_id)).one()
     is_own = exists().where(Assignment.task_id == task_id, Assignment.purpose.not_in(["practice", "check"]))
-    if session.scalar(select(is_own)):
+    if session.scalar(select(is_own)) and (known.use != "catalogue" or campaign.state == "draft"):
         session.delete(known)
     else:
         known.use = "unused"

@@ -1,11 +1,9 @@
 """A pilot: a few people answer the same random tasks, and their agreement suggests a panel size."""
 
 import math
-from collections import defaultdict
 from collections.abc import Mapping
 from typing import NamedTuple
 
-import numpy as np
 from sqlalchemy import ColumnElement, extract, func, select, update
 from sqlalchemy.orm import Session
 
@@ -13,12 +11,12 @@ from listenpost_models.panel.bootstrap import Estimate
 from listenpost_models.panel.size import LARGEST_PANEL
 from listenpost_proto.errors import ListenpostError
 
-from ..agreement.answers import read_answers
+from ..agreement.answers import EXPERT, PANEL, SECOND_PASS, Answers, read_answers
+from ..agreement.figures import measure
 from ..results.tables import RecordingRow
 from ..review.queue import give_back
 from ..review.seats import IS_KNOWN, lock_campaign, recount_tasks
 from ..review.tables import Task
-from .measures import Units, alpha_of, fixed_panel_units
 
 GOOD_ALPHA = 0.8
 IS_PILOT = Task.priority < 0
@@ -69,25 +67,24 @@ def pilot_progress(session: Session, campaign_id: str) -> tuple[int, int]:
 def findings(session: Session, campaign_id: str) -> dict[str, list[Finding]]:
     """For the whole pilot and, if it spans several, for each month, named like "2024-05"."""
     days = (
-        select(Task.id, RecordingRow.day).join(RecordingRow).where(Task.campaign_id == campaign_id, IS_PILOT)
+        select(RecordingRow.day)
+        .join(Task)
+        .where(Task.campaign_id == campaign_id, IS_PILOT, Task.is_fixed_panel)
     )
-    months = {task: f"{day:%Y-%m}" for task, day in session.execute(days) if day}
-    periods = sorted(set(months.values()))
-    found = defaultdict(list)
-    for answers in read_answers(session, IS_PILOT, campaign_id=campaign_id):
-        units = fixed_panel_units(answers)
-        month = np.array([months.get(task.id, WHOLE) for task in answers.tasks])[units.task]
-        for period in [WHOLE, *periods] if len(periods) > 1 else [WHOLE]:
-            ratings = units.ratings if period == WHOLE else units.ratings.on(month == period)
-            found[period].append(_finding(answers.target, Units(ratings, units.task)))
+    months = sorted({f"{day:%Y-%m}" for day in session.scalars(days.distinct()) if day})
+    found = {}
+    for period in [WHOLE, *months] if len(months) > 1 else [WHOLE]:
+        conditions = [IS_PILOT, Task.campaign_id == campaign_id, *([_in_month(period)] if period else [])]
+        if answered := read_answers(session, *conditions, campaign_id=campaign_id):
+            found[period] = [_finding(answers) for answers in answered]
     return found
 
 
-def _finding(target: str, units: Units) -> Finding:
-    tasks = len(np.unique(units.task[units.ratings.votes > 1]))
-    alpha = alpha_of(units) if tasks else Estimate(None)
+def _finding(answers: Answers) -> Finding:
+    tasks = int((answers.of(PANEL, SECOND_PASS, EXPERT).votes > 1).sum())
+    alpha = measure(answers).summary.alpha
     size = None if alpha.value is None or tasks < _FEWEST_TASKS else panel_size_for(alpha.value)
-    return Finding(target, tasks, alpha, size)
+    return Finding(answers.target, tasks, alpha, size)
 
 
 def end_pilot(session: Session, campaign_id: str, panel_size: int, by_month: Mapping[str, int]) -> None:
@@ -109,4 +106,4 @@ def end_pilot(session: Session, campaign_id: str, panel_size: int, by_month: Map
 def _in_month(name: str) -> ColumnElement[bool]:
     year, month = map(int, name.split("-"))
     days = extract("year", RecordingRow.day) == year, extract("month", RecordingRow.day) == month
-    return Task.recording_id.in_(select(RecordingRow.id).where(*days))
+    return Task.recording_id.in_(select(RecordingRow.id).where(*days).correlate(None))

@@ -7,13 +7,12 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from listenpost_models.panel.pairs import Tally
-from listenpost_models.panel.profiles import profiles
 from listenpost_proto.base import Record
 
-from ..agreement.answers import Answers, read_answers
+from ..agreement.answers import read_answers
 from ..agreement.consensus import consensus_of
+from ..agreement.figures import measure
 from ..review.tables import Assignment, KnownAnswer, Member
-from .measures import alpha_of, fixed_panel_units
 
 
 class TargetSummary(Record):
@@ -45,7 +44,10 @@ def known_scores(session: Session, campaign_id: str) -> dict[tuple[int, str], tu
     """Right answers and all answers, by person and by "practice" or "check"."""
     query = (
         select(
-            Assignment.person_id, Assignment.purpose, func.count().filter(Assignment.is_right), func.count()
+            Assignment.person_id,
+            Assignment.purpose,
+            func.count().filter(Assignment.is_right.is_(True)),
+            func.count(),
         )
         .where(Assignment.task_id.in_(select(KnownAnswer.task_id).filter_by(campaign_id=campaign_id)))
         .where(Assignment.is_right.is_not(None))
@@ -64,12 +66,12 @@ def summarise(session: Session, campaign_id: str) -> Summary:
             verdicts.update(label.verdict for label in one.labels)
             seconds[one.recording_id, one.channel, one.start, one.end] = one.end - one.start
             tasks.add(one.task_id)
-        alpha = alpha_of(fixed_panel_units(answers)).value
+        figures = measure(answers)
         counts: dict[str, Any] = {verdict: verdicts[verdict] for verdict in ("yes", "uncertain")}
-        targets.append(TargetSummary(name=answers.target, alpha=alpha, **counts))
-        has_expert |= bool(answers.by_expert.any())
-        for person, tally in _tallies(answers).items():
-            tallies[person] += tally
+        targets.append(TargetSummary(name=answers.target, alpha=figures.summary.alpha.value, **counts))
+        has_expert |= figures.expert is not None
+        for person, profile in figures.profiles.items():
+            tallies[person] += profile.tally
     scores = known_scores(session, campaign_id)
     people = {
         member.person_id: PersonSummary(
@@ -89,11 +91,3 @@ def summarise(session: Session, campaign_id: str) -> Summary:
         targets=tuple(targets),
         people=people,
     )
-
-
-def _tallies(answers: Answers) -> dict[int, Tally]:
-    ratings = fixed_panel_units(answers, with_expert=True).ratings
-    expert = answers.campaign.reference_id
-    reference = ratings.by(answers.people.index(expert)) if expert in answers.people else None
-    found = {answers.people[one.annotator]: one.tally for one in profiles(ratings, reference)}
-    return {person: tally for person, tally in found.items() if person != expert}

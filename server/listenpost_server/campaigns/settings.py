@@ -27,6 +27,8 @@ DEFAULT_SECONDS = {"clip": 3.0, "grid": 3.0, "boxes": 20.0}
 # Up to this sample rate a recorder is after audible calls, which lie mostly under _AUDIBLE_TOP_HZ.
 _AUDIBLE_RATE = 96_000
 _AUDIBLE_TOP_HZ = 12_000
+# A stretch is drawn and played in memory, for many people at once.
+_MOST_SAMPLES = 15_000_000
 
 
 def start_campaign(session: Session, lead: Person, form: NewCampaign) -> Campaign:
@@ -46,7 +48,7 @@ def start_campaign(session: Session, lead: Person, form: NewCampaign) -> Campaig
         state="running" if works_alone(session) else "draft",
     )
     seconds, rate = _probe(session, campaign, form)
-    if form.source != "clips" or form.high_hz:
+    if form.source != "clips" or form.high_hz or form.low_hz or form.window_ms:
         top_hz = rate / 2 if rate > _AUDIBLE_RATE else min(rate / 2, _AUDIBLE_TOP_HZ)
         if (form.high_hz or 0) > rate / 2:
             raise ListenpostError(f"These recordings hold sound up to {rate / 2:g} Hz only. Lower the band.")
@@ -81,7 +83,12 @@ def _probe(session: Session, campaign: Campaign, source: Source) -> tuple[float,
     if rate is None:
         raise ListenpostError(f"That archive has no recording with a channel {source.channel} yet.")
     usual = campaign.front_end["frame_s"] if campaign.front_end else DEFAULT_SECONDS[campaign.way]
-    return source.seconds or usual, rate
+    seconds = source.seconds or usual
+    if seconds * rate > _MOST_SAMPLES:
+        raise ListenpostError(
+            f"At {rate:,} samples a second, a stretch may last {_MOST_SAMPLES // rate} seconds."
+        )
+    return seconds, rate
 
 
 def is_view_fixed(session: Session, campaign: Campaign, lead: Person) -> bool:
@@ -108,6 +115,8 @@ def _changed_view(session: Session, campaign: Campaign, form: Settings) -> Json 
     if campaign.front_end:
         old = FrontEnd.model_validate(campaign.front_end)
         return _view(campaign, form, old.frame_s, old.high_hz)
+    if (form.low_hz or form.window_ms) and not form.high_hz:
+        raise ListenpostError("Give the top of the band too, or leave all to each clip's detector.")
     seconds = session.scalar(select(Task.end - Task.start).filter_by(campaign_id=campaign.id).limit(1))
     return _view(campaign, form, seconds, form.high_hz) if form.high_hz and seconds else None
 

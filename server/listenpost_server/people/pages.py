@@ -115,7 +115,7 @@ def _people(request: Request, study: Study, **context: object) -> Response:
     with study.read() as session:
         people = session.scalars(select(Person).order_by(Person.is_removed, Person.login)).all()
         invitations = session.scalars(roles.open_invitations()).all()
-    return render(request, "people.html", people=people, invitations=invitations, **context)
+    return render(request, "people.html", 200, people=people, invitations=invitations, **context)
 
 
 def _enter(study: Study, person: Person) -> Response:

@@ -1,4 +1,4 @@
-"""Storing an answer. Everyone's answers queue for one lock, so this works on plain rows with ready queries."""
+"""Storing an answer. All answers queue for one lock, so this works on plain rows with ready queries."""
 
 from collections.abc import Iterator
 from typing import Any

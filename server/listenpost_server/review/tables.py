@@ -151,7 +151,7 @@ class KnownAnswer(Base):
 
     task_id: Mapped[str] = mapped_column(ForeignKey(Task.id), primary_key=True)
     campaign_id: Mapped[str] = mapped_column(ForeignKey(Campaign.id), index=True)
-    # "catalogue", "practice" or "check"; or "unused" for a dropped one that came from another campaign.
+    # "catalogue", "practice" or "check"; or "unused" for a dropped one that must not be asked again.
     use: Mapped[str]
     # A review.answers.Answer.
     answer: Mapped[Json]

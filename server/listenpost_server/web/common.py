@@ -87,7 +87,12 @@ def _duration(seconds: float) -> str:
 
 
 _TEMPLATES = Jinja2Templates(Path(__file__).with_name("templates"))
-_TEMPLATES.env.filters |= {"ago": _ago, "duration": _duration, "thousands": "{:,}".format}
+_TEMPLATES.env.filters |= {
+    "ago": _ago,
+    "duration": _duration,
+    "thousands": "{:,}".format,
+    "plain": "{:.10g}".format,
+}
 _TEMPLATES.env.trim_blocks = _TEMPLATES.env.lstrip_blocks = True
 
 
