@@ -40,11 +40,11 @@ from tests.stack import Server
 SITES, TARGETS, AN_HOUR, FIRST_DAY = 50, ("owl", "frog", "bat"), 42, date(2024, 1, 1)
 REPEATS = 7
 PAGES = (
-    *("/", "/metrics", "/detections", "/detections?page=20", "/detections?order=time"),
-    *("/detections?order=time&page=20&min_score=0.999", "/detections?verdict=confirmed&order=time&page=20"),
+    *("/", "/metrics", "/detections", "/detections?page=10", "/detections?order=time"),
+    *("/detections?order=time&page=10&min_score=0.999", "/detections?verdict=confirmed&order=time&page=10"),
     *(
-        "/detections?target=owl&site=Site 7&page=20",
-        "/detections?first_day=2024-01-05&last_day=2024-01-09&page=20",
+        "/detections?target=owl&site=Site 7&page=10",
+        "/detections?first_day=2024-01-05&last_day=2024-01-09&page=10",
     ),
     *("/activity", "/activity?target=owl&site=Site 7", "/sites", "/sites/7", "/presence", "/presence?days=2"),
     "/exports",

@@ -25,7 +25,7 @@ for part in (activity, sites, presence, exports, api):
 
 PER_PAGE = 25
 # Further in, finding a page would take too long; filters and exports reach the rest.
-PAGES = 20
+PAGES = 10
 
 
 class _Listing(Selection):

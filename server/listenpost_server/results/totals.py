@@ -1,6 +1,7 @@
 """Sums over the tallies. Their cost follows the number of recorder-days, not of detections."""
 
 from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +11,9 @@ from sqlalchemy.orm import Session
 from .clock import HOUR_S
 from .selection import PEOPLE, Selection, has_standing
 from .tallies.tables import ANY_TARGET, DetectionTally, EffortTally
+
+# Makes a column to sum by from either table of tallies.
+Key = Callable[[type[DetectionTally | EffortTally]], ColumnElement[Any]]
 
 EFFORT_SECONDS = select(func.sum(EffortTally.seconds)).filter_by(target=ANY_TARGET)
 DETECTIONS_BY_TARGET = select(DetectionTally.target, func.sum(DetectionTally.count)).group_by(
@@ -44,10 +48,10 @@ class Sum:
         self.refuted += other.refuted
 
 
-def sums(session: Session, selection: Selection, *by: str) -> dict[tuple[Any, ...], Sum]:
-    """Detections with their effort, by any of "site_id", "day" and "target". Scores are not looked at."""
+def sums(session: Session, selection: Selection, *by: str | Key) -> dict[tuple[Any, ...], Sum]:
+    """Detections with their effort, by "site_id", "day", "target" or a Key. Scores are not looked at."""
     found: dict[tuple[Any, ...], Sum] = defaultdict(Sum)
-    keys = [getattr(EffortTally, name) for name in by]
+    keys = _keys(EffortTally, by)
     effort = selection.of_effort()
     if "target" in by and not selection.target:
         effort = selection.of_place(EffortTally) & (EffortTally.target != ANY_TARGET)
@@ -56,7 +60,7 @@ def sums(session: Session, selection: Selection, *by: str) -> dict[tuple[Any, ..
         select(func.sum(EffortTally.seconds), *keys).where(effort).group_by(*keys)
     ).all():
         found[row[1:]].seconds = row[0] or 0
-    keys = [getattr(DetectionTally, name) for name in by]
+    keys = _keys(DetectionTally, by)
     is_rejected = has_standing(DetectionTally, "rejected")
     kinds = (
         has_standing(DetectionTally, "confirmed"),
@@ -75,6 +79,10 @@ def targets(session: Session) -> list[str]:
     """Those that were listened for."""
     names = session.scalars(select(EffortTally.target).distinct().order_by(EffortTally.target))
     return [name for name in names if name != ANY_TARGET]
+
+
+def _keys(table: type[DetectionTally | EffortTally], by: Sequence[str | Key]) -> list[ColumnElement[Any]]:
+    return [getattr(table, key) if isinstance(key, str) else key(table) for key in by]
 
 
 def _count_of(kind: ColumnElement[bool]) -> ColumnElement[int]:

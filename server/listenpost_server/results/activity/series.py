@@ -46,14 +46,12 @@ def by_day(session: Session, selection: Selection) -> ByDay:
 
 def by_hour(session: Session, selection: Selection) -> list[Sum]:
     """Rejected detections are left out."""
-    connection = session.connection()
-    seconds = add_hours(connection.scalars(select(EffortTally.hours).where(selection.of_effort())).all())
-    counted = select(DetectionTally.hours).where(selection.of_tallies())
-    kept, confirmed = (
-        add_hours(connection.scalars(counted.where(has_standing(DetectionTally, standing))).all())
-        for standing in ("kept", "confirmed")
-    )
-    return [Sum(float(seconds[hour]), round(kept[hour]), round(confirmed[hour])) for hour in range(24)]
+    seconds = add_hours(session, select(EffortTally.hours).where(selection.of_effort()))
+    kept = select(DetectionTally.hours).where(selection.of_tallies(), has_standing(DetectionTally, "kept"))
+    is_confirmed = has_standing(DetectionTally, "confirmed")
+    confirmed, others = (add_hours(session, kept.where(kind)) for kind in (is_confirmed, ~is_confirmed))
+    found = confirmed + others
+    return [Sum(float(seconds[hour]), round(found[hour]), round(confirmed[hour])) for hour in range(24)]
 
 
 def detector_changes(session: Session, selection: Selection) -> list[tuple[date, str]]:

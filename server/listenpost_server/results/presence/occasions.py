@@ -6,16 +6,17 @@ from datetime import date, timedelta
 from typing import Annotated, Literal
 
 from pydantic import Field
-from sqlalchemy import func, select
+from sqlalchemy import BigInteger, ColumnElement, cast, extract, func, select
 from sqlalchemy.orm import Session
 
 from listenpost_proto.errors import ListenpostError
 
+from ..clock import DAY_S, clock_seconds
 from ..finding import highest, load
 from ..selection import PEOPLE, Selection
 from ..sites.placing import name_key
 from ..sites.tables import Site, SiteName
-from ..tallies.tables import EffortTally
+from ..tallies.tables import DetectionTally, EffortTally
 from ..totals import Sum, sums
 
 Status = Literal["present", "not detected", "unreviewed", "no effort"]
@@ -38,6 +39,11 @@ class Occasions:
 
     def number(self, day: date) -> int:
         return (day - self.first_day).days // self.days
+
+    def column(self, table: type[DetectionTally | EffortTally]) -> ColumnElement[int]:
+        """The same number, in a query."""
+        seconds = cast(extract("epoch", table.day), BigInteger) - int(clock_seconds(self.first_day))
+        return (seconds // (self.days * DAY_S)).label("occasion")
 
     def start(self, number: int) -> date:
         return self.first_day + timedelta(days=number * self.days)
@@ -75,8 +81,8 @@ def histories(session: Session, selection: Selection, occasions: Occasions) -> l
         first_day=occasions.first_day,
         last_day=occasions.last_day,
     )
-    for (site_id, day), one in sums(session, within, "site_id", "day").items():
-        cells[site_id][occasions.number(day)].add(one)
+    for (site_id, number), one in sums(session, within, "site_id", occasions.column).items():
+        cells[site_id][number] = one
     query = select(Site).order_by(Site.name)
     query = query.join(SiteName).where(SiteName.name == name_key(selection.site)) if selection.site else query
     return [(site, cells[site.id]) for site in session.scalars(query)]

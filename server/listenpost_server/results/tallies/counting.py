@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Row, select
+from sqlalchemy import Row, Select, select
 from sqlalchemy.orm import Session
 
 from listenpost_proto import spans
@@ -64,8 +64,11 @@ def count_group(session: Session, group: str) -> Counted:
     return Counted(detections, _count_effort(session, group, runs), verdicts)
 
 
-def add_hours(packed: Sequence[bytes]) -> NDArray[np.float64]:
-    return np.asarray(np.frombuffer(b"".join(packed), _HOURS).reshape(-1, 24).sum(axis=0, dtype=np.float64))
+def add_hours(session: Session, packed: Select[bytes]) -> NDArray[np.float64]:
+    with session.connection().execute(packed) as result:
+        # Straight from the driver: making a row object of each would take longer than the query.
+        joined = b"".join([hours for (hours,) in result.cursor])  # type: ignore[attr-defined]
+    return np.asarray(np.frombuffer(joined, _HOURS).reshape(-1, 24).sum(axis=0, dtype=np.float64))
 
 
 def _count_detections(

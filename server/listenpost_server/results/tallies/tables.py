@@ -22,9 +22,9 @@ class _OfDay:
 class DetectionTally(_OfDay, Base):
     __tablename__ = "detection_tallies"
     __table_args__ = (
-        Index(None, "target", "judge", "verdict", "site_id", "day", "count"),
+        Index("ix_detection_tallies_by_kind", "target", "judge", "verdict", "site_id", "day", "count"),
         Index(None, "best"),
-        Index(None, "day"),
+        Index("ix_detection_tallies_by_day", "day", "target", "site_id", "judge", "verdict", "count"),
     )
 
     judge: Mapped[str]
@@ -37,7 +37,9 @@ class DetectionTally(_OfDay, Base):
 
 class EffortTally(_OfDay, Base):
     __tablename__ = "effort_tallies"
-    __table_args__ = (Index(None, "target", "site_id", "day", "detector_id", "seconds"),)
+    __table_args__ = (
+        Index("ix_effort_tallies_by_site", "target", "site_id", "offset_s", "day", "detector_id", "seconds"),
+    )
 
     detector_id: Mapped[str]
     seconds: Mapped[float]
