@@ -246,7 +246,9 @@ def test_activity_tells_no_effort_from_no_detections_and_marks_detectors(study, 
     send(study, heard("2024-05-04T06:00Z", {1: 0.9, 5: 0.9}, detector=newer))
     admin.post("/sites/1", data={"name": "Ridge", "latitude": 51.5, "longitude": 0})
     page = admin.get("/activity").text
-    assert all(text in page for text in ("2024-05-02: no effort", "2024-05-03: 0 in 10 min", "Sunrise 04:2"))
+    assert "2024-05-02: no effort" in page
+    assert "2024-05-03: 0 in 10 min" in page
+    assert "04:25" <= page.split(">Sunrise ")[1][:5] <= "04:33"
     with study.read() as session:
         assert [one.rate for one in series.by_day(session, Selection()).sums] == [6, None, 0, 12]
         assert series.detector_changes(session, Selection())[1:] == [(date(2024, 5, 4), newer[:6])]

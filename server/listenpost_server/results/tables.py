@@ -12,6 +12,7 @@ from .sites import tables as sites
 from .tallies import tables as tallies
 from .webhook import tables as webhook
 
+# Importing them is what makes their tables known.
 PARTS = (exports, presence, sites, tallies, webhook)
 _IS_ASKED_FOR = text("clip_request IS NOT NULL")
 

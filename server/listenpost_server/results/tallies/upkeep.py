@@ -4,6 +4,7 @@ import logging
 import math
 import threading
 import time
+from collections.abc import Iterator
 
 from sqlalchemy import delete, func, insert, select, update
 
@@ -22,6 +23,8 @@ log = logging.getLogger(__name__)
 PAGE_S = 0.1
 _WORK_S, _REST_S = 0.2, 0.8
 _AT_ONCE = 50
+# However busy the machine is, a page shows what one person has just changed.
+_AT_LEAST = 4
 
 
 def keep_up(study: Study, stop: threading.Event) -> None:
@@ -37,24 +40,26 @@ def keep_up(study: Study, stop: threading.Event) -> None:
 
 
 def catch_up(study: Study, seconds: float = math.inf) -> int:
-    """Go once through the stale groups, for that long at most. Says how many were not reached."""
-    deadline, last = time.monotonic() + seconds, ""
+    """Go once through the stale groups, for about that long at most. Says how many are left."""
+    deadline = time.monotonic() + seconds
     follow_opinions(study)
+    for done, group in enumerate(_stale_groups(study)):
+        if done >= _AT_LEAST and time.monotonic() > deadline:
+            with study.read() as session:
+                return session.scalar(select(func.count()).select_from(Group).filter_by(is_stale=True)) or 0
+        _recount(study, group)
+    return 0
+
+
+def _stale_groups(study: Study) -> Iterator[Group]:
+    query, last = select(Group).filter_by(is_stale=True).order_by(Group.id).limit(_AT_ONCE), ""
     while True:
-        is_waiting = Group.is_stale == True, Group.id > last  # noqa: E712 (only this form uses the index)
         with study.read() as session:
-            if time.monotonic() > deadline:
-                return session.scalar(select(func.count()).where(*is_waiting)) or 0
-            groups = session.scalars(
-                select(Group).where(*is_waiting).order_by(Group.id).limit(_AT_ONCE)
-            ).all()
+            groups = session.scalars(query.where(Group.id > last)).all()
         if not groups:
-            return 0
-        for group in groups:
-            _recount(study, group)
-            last = group.id
-            if time.monotonic() > deadline:
-                break
+            return
+        yield from groups
+        last = groups[-1].id
 
 
 def _recount(study: Study, group: Group) -> None:
