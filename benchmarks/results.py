@@ -1,6 +1,6 @@
 """Times every results page, and the export of detections, on a study with very many detections.
 
-    python -m benchmarks.results [--detections 500000] [--data DIR] [--whole-export]
+    python -m benchmarks.results [--detections 500000] [--data DIR] [--export-days 10]
 
 The study has 50 sites and 3 targets, 24 recordings and about 1,000 detections a recorder-day, and an
 answered task for every 200 detections. Its rows are inserted in bulk; its tallies are counted as always.
@@ -183,7 +183,7 @@ def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("--detections", type=int, default=500_000)
     parser.add_argument("--data", type=Path)
-    parser.add_argument("--whole-export", action="store_true", help="also export every detection")
+    parser.add_argument("--export-days", type=int, default=10, help="a day has about 50,000 detections")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = options.data or Path(scratch)
@@ -204,8 +204,8 @@ def main():
                 f"{sum(one['detections'] for one in server.admin.get('/api/v1/targets').json()):,} detections"
             )
             time_pages(server)
-            for query in ("site=Site 7", *([""] if options.whole_export else [])):
-                time_export(server, query)
+            for days in (max(1, options.export_days // 10), options.export_days):
+                time_export(server, f"last_day={FIRST_DAY + timedelta(days=days - 1)}")
 
 
 if __name__ == "__main__":

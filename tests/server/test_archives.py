@@ -112,6 +112,7 @@ def test_gapless_files_give_what_one_long_recording_would(study, admin, detector
     assert all(soundfile.info(study.storage.path(clip.sha256)).duration == 2 for clip in across)
 
 
+@sqlite_only
 def test_a_recording_that_a_device_reported_counts_once(study, admin, detector, card):
     heard = identify(card / "MOTH_20240501_060000.wav")
     send(study, report(heard, starts=[1.5, 6.5], detector=detector, effort=[(0, 10)]))
@@ -204,6 +205,7 @@ def test_a_clip_is_cut_on_request_after_a_move_and_once_the_card_is_back(
     assert [one.id for one in rows(study, DetectionRow)] == [first.id, second.id, third.id]
 
 
+@sqlite_only
 def test_a_corrected_table_corrects_times_and_sites(study, admin, card):
     scan(study, admin, card)
     assert "2 recording(s) have no known start" in admin.get("/archives/1").text

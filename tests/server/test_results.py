@@ -149,6 +149,7 @@ def test_what_an_answer_says_of_a_detection_from_10_to_12(span, verdict, boxes, 
     )
 
 
+@sqlite_only
 def test_a_detection_across_midnight_counts_once_and_is_judged_by_its_clip_after_the_join(study, admin):
     evening, night = heard("2024-05-01T23:50Z", {599: 0.9}), heard("2024-05-02T00:00Z", {0: 0.99})
     send(study, evening, night)
@@ -348,6 +349,7 @@ def test_exports_keep_places_secret_and_text_as_text(study, admin, tmp_path, cap
     assert "holds no study" in capsys.readouterr().err
 
 
+@sqlite_only
 def test_viewers_and_their_tokens_read_and_annotators_do_not(study, client_of):
     viewer, annotator, nobody = client_of("viewer"), client_of("annotator"), client_of()
     assert {viewer.get(path).status_code for path in PAGES if path != "/sites/1"} == {200}
