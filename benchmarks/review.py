@@ -1,6 +1,6 @@
 """Times the review page: from a key press to the next spectrogram, and answers from many people at once.
 
-    python -m benchmarks.review [--tasks 1000000] [--people 50] [--pace 1] [--seconds 30]
+    python -m benchmarks.review [--tasks 1000000] [--people 50] [--pace 1] [--seconds 30] [--presses 60]
 
 The server is a real process on SQLite. Each simulated annotator makes the page's requests: tasks twelve
 ahead, each one's spectrogram, an answer every `pace` seconds on average, and the audio of one in five.
@@ -31,7 +31,7 @@ from tests.stack import Server
 
 CLIPS = 600
 AHEAD = 12
-KEY_PRESSES = 60
+ARRIVING_S = 15
 # Tasks share clips, as a million files would take hours to write; but more than the server's cache holds.
 _FILL = """
 WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i + 1 < :tasks)
@@ -93,7 +93,7 @@ def annotate(server: Server, campaign: str, login: str, pace: float, until: floa
 
     queue = []
     # People do not all open the page in the same second.
-    due = time.perf_counter() + draw.uniform(0, 8)
+    due = time.perf_counter() + draw.uniform(0, ARRIVING_S - 3)
     while due < until:
         time.sleep(max(0, due - time.perf_counter()))
         if queue:
@@ -113,7 +113,7 @@ def annotate(server: Server, campaign: str, login: str, pace: float, until: floa
         due += pace * draw.uniform(0.5, 1.5)
 
 
-def key_to_picture(server: Server, campaign: str) -> list[float]:
+def key_to_picture(server: Server, campaign: str, presses: int) -> list[float]:
     """Seconds, at three presses a second."""
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page(
@@ -126,12 +126,12 @@ def key_to_picture(server: Server, campaign: str) -> list[float]:
         page.get_by_role("button", name="Start").click()
         page.locator("#clip-view img[src]").wait_for()
         page.evaluate(_WATCH_KEYS)
-        for _ in range(KEY_PRESSES):
+        for _ in range(presses):
             page.wait_for_timeout(333)
             page.keyboard.press("n")
         page.wait_for_timeout(1000)
         waits = page.evaluate("waits")
-    assert len(waits) == KEY_PRESSES
+    assert len(waits) == presses
     return [wait / 1000 for wait in waits]
 
 
@@ -142,7 +142,13 @@ def report(name: str, seconds: list[float]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    for name, default in {"tasks": 1_000_000, "people": 50, "pace": 1.0, "seconds": 30}.items():
+    for name, default in {
+        "tasks": 1_000_000,
+        "people": 50,
+        "pace": 1.0,
+        "seconds": 30,
+        "presses": 60,
+    }.items():
         parser.add_argument(f"--{name}", type=type(default), default=default)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, Server(Path(folder)) as server:
@@ -150,19 +156,25 @@ def main() -> None:
         campaign, times = fill(server, options.tasks), defaultdict(list)
         people = [new_login(server, f"Annotator {number}") for number in range(options.people)]
         print(f"{f'ms, {options.tasks:,} tasks':28}   count  median     95%    most")
-        report("key to next spectrogram", key_to_picture(server, campaign))
+        if options.presses:
+            report("key to next spectrogram", key_to_picture(server, campaign, options.presses))
         # Only the time after everyone has arrived counts.
-        counted_from, used = time.perf_counter() + 8, sum(server.process.cpu_times()[:2])
+        counted_from = time.perf_counter() + ARRIVING_S
         until = counted_from + options.seconds
         with ThreadPoolExecutor(options.people) as pool:
-            list(
-                pool.map(lambda login: annotate(server, campaign, login, options.pace, until, times), people)
-            )
-        used = sum(server.process.cpu_times()[:2]) - used
-        for name, found in times.items():
-            report(
-                f"{name}, {options.people} people", [took for began, took in found if began >= counted_from]
-            )
+            working = [
+                pool.submit(annotate, server, campaign, one, options.pace, until, times) for one in people
+            ]
+            time.sleep(ARRIVING_S)
+            used = -sum(server.process.cpu_times()[:2])
+            for one in working:
+                one.result()
+        used += sum(server.process.cpu_times()[:2])
+        counted = {
+            name: [took for began, took in found if began >= counted_from] for name, found in times.items()
+        }
+        for name, took in counted.items():
+            report(f"{name}, {options.people} people", took)
         for path in ("/", "/campaigns", f"/campaigns/{campaign}"):
             took = [server.admin.get(path).raise_for_status().elapsed.total_seconds() for _ in range(6)]
             report(path.replace(campaign, "ID"), took[1:])
@@ -170,7 +182,7 @@ def main() -> None:
         with server.study.write() as session:
             recount_tasks(session, campaign)
         report("recount the campaign", [time.perf_counter() - began])
-        print(f"The server's processor time for each answer: {used / len(times['answer']) * 1000:.1f} ms")
+        print(f"The server's processor time for each answer: {used / len(counted['answer']) * 1000:.1f} ms")
 
 
 if __name__ == "__main__":

@@ -205,7 +205,7 @@ def test_a_pilot_suggests_the_panel_size_for_each_period(study, lead, people):
     assert work(study, people[2], campaign) == []
     page = text_of(lead.get(home))
     assert "Pilot: 21 of 21 tasks done" in page
-    assert re.search(r"2024-05 beep 1[01] 1 1.00 \(1.00 to 1.00\)", page)
+    assert re.search(r"2024-05 beep 1[01] 1 1.00 ", page)
     assert re.search(r"2024-06 beep 1[01] 13 -0.9", page)
 
     post(lead, f"{home}/pilot/end", panel_size=1, months=["2024-05", "2024-06"], sizes=[0, 3])

@@ -38,7 +38,7 @@ export class ClipView {
     this.frame.style.right = percent(1 - task.frame[1] / task.seconds);
     const every = this.isSmall ? Math.ceil(task.frequencies.length / 3) : 1;
     const shown = task.frequencies.filter((_, index) => index % every === 0);
-    this.frequencies.replaceChildren(...shown.map(([hz, share]) => tick(hertz(hz), "bottom", share)));
+    setTicks(this.frequencies, "bottom", shown.map(([hz, share]) => [hertz(hz), share]));
     this.boxes.replaceChildren();
     this.setZoom(this.zoom);
     return this;
@@ -49,7 +49,7 @@ export class ClipView {
     this.zoom = zoom;
     this.sheet.style.width = percent(zoom);
     const most = (this.isSmall ? 3 : innerWidth < 700 ? 5 : 10) * zoom;
-    this.times.replaceChildren(...roundTimes(seconds, most).map((s) => tick(`${s} s`, "left", s / seconds)));
+    setTicks(this.times, "left", roundTimes(seconds, most).map((s) => [`${s} s`, s / seconds]));
   }
 
   /** The time and the share of the picture's height under a pointer. */
@@ -99,10 +99,12 @@ export class ClipView {
   }
 }
 
-function tick(text, side, share) {
-  const label = make("span", {}, text);
-  label.style[side] = percent(share);
-  return label;
+/** Most clips have the axes of the one before, which then need no drawing. */
+function setTicks(axis, side, ticks) {
+  if (axis.drawn === ticks.join()) return;
+  axis.drawn = ticks.join();
+  axis.replaceChildren(...ticks.map(([text]) => make("span", {}, text)));
+  ticks.forEach(([, share], index) => (axis.children[index].style[side] = percent(share)));
 }
 
 function roundTimes(seconds, most) {

@@ -13,7 +13,11 @@ export function tools(current, store) {
 
   function refresh() {
     note.value = task().note ?? "";
-    speed.replaceChildren(...task().speeds.map((one) => new Option(`${one}×`, one, false, one === speedOf(task()))));
+    const { speeds } = task();
+    if ([...speed.options].map((one) => one.value).join() !== speeds.join()) {
+      speed.replaceChildren(...speeds.map((one) => new Option(`${one}×`, one)));
+    }
+    speed.value = speedOf(task());
   }
 
   function setSpeed(value) {

@@ -10,8 +10,10 @@ export function clipWay({ submit, askSpecies }) {
   const view = new ClipView();
   const buttons = [...document.querySelectorAll("#way-clip [data-verdict]")];
   function answer(verdict, more) {
-    // The picture changes at once, so the button shows which key was taken.
-    element(`say-${verdict}`).animate({ boxShadow: ["0 0 0 5px", "0 0 0 0 transparent"] }, 300);
+    // The picture changes at once, so the button shows which key was taken. An animation would delay the next.
+    const { classList } = element(`say-${verdict}`);
+    classList.add("taken");
+    setTimeout(() => classList.remove("taken"), 120);
     submit([{ verdict, ...more }]);
   }
   const other = () => askSpecies((name) => answer("no", { other_species: name }));
