@@ -8,19 +8,18 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from listenpost_edge.pipeline.frontend import Floats, is_silent, normalise, to_levels
+from listenpost_edge.pipeline.frontend import Floats, band_centres, is_silent, normalise, to_levels
 from listenpost_proto.card import FrontEnd
 from listenpost_proto.errors import ListenpostError
-from listenpost_proto.spans import Span, union
+from listenpost_proto.labels import Label
+from listenpost_proto.spans import Span
 
+from .excerpts import choose_excerpts
 from .sources import Source, read_columns
 from .truth import MIN_OVERLAP
 
 # Of each of calls, picked frames and background. That is about as much as a training gets to see.
 MAX_BYTES = 200 * 2**20
-# Background that does not fit is drawn in blocks of this many frames.
-_BLOCK_FRAMES = 8
-_OWN_SHARE = 0.1
 _BACKGROUND_PERCENTILE = 30
 # A label that fills this share of a frame does not say where in it the call is.
 _LOOSE_FROM = 0.9
@@ -46,6 +45,8 @@ class Bank:
     picked: NDArray[np.bool_]
     # A row a call: target, first column, stop column, and how many of its columns a crop must hold.
     calls: Ints
+    # For each call, the first band of its box and the one after its last.
+    call_bands: Ints
     # The first columns of the frames known to lack some target, and which targets each lacks.
     negatives: Ints
     absent: NDArray[np.bool_]
@@ -95,7 +96,7 @@ def load_bank(
     max_bytes: int = MAX_BYTES,
 ) -> Bank:
     max_s = max_bytes / (4 * (front_end.bands + len(targets))) * front_end.column_s
-    chosen = _choose_spans(sources, targets, front_end.frame_s, max_s, rng)
+    chosen = choose_excerpts(sources, targets, front_end.frame_s, max_s, rng)
     ranges = [[_to_columns(span, front_end) for span in spans] for spans in chosen]
     lengths = [max(stop - first, front_end.columns) for some in ranges for first, stop in some]
     edges = np.cumsum([0, *lengths])
@@ -105,6 +106,7 @@ def load_bank(
     shares = np.zeros_like(evidence) if is_soft else None
     picked: list[bool] = []
     calls = []
+    call_bands = []
     for source, spans, columns in zip(sources, chosen, ranges, strict=True):
         if not spans:
             continue
@@ -115,15 +117,27 @@ def load_bank(
                 power[here] = _whiten(read(first, stop))
                 for target, mark in enumerate(marks):
                     padded = evidence[here.start : edges[len(picked) + 1], target]
-                    for a, b, needed, share in mark.paint(padded, first, stop):
+                    for a, b, needed, share, bands in mark.paint(padded, first, stop):
                         if shares is not None:
                             np.fmax(call := shares[here][a:b, target], share, out=call)
                         if not is_silent(power[here][a:b]).all():
                             calls.append((target, here.start + a, here.start + b, needed))
+                            call_bands.append(bands)
                 picked.append(source.is_picked(span, front_end.frame_s))
     negatives, absent = _negative_frames(power, evidence, edges, front_end.columns)
     rows = np.array(calls, np.int64).reshape(-1, 4)
-    return Bank(front_end, power, evidence, shares, edges, np.array(picked), rows, negatives, absent)
+    return Bank(
+        front_end,
+        power,
+        evidence,
+        shares,
+        edges,
+        np.array(picked),
+        rows,
+        np.array(call_bands),
+        negatives,
+        absent,
+    )
 
 
 def _whiten(power: Floats) -> Floats:
@@ -160,12 +174,14 @@ class _Marks:
         self._frame = front_end.columns
         shares = source.shares(target)
         self._shares = np.array(list(shares.values()))
+        boxes = {(x.start, x.end): x for x in source.audio.labels if x.target == target}
+        self._bands = np.array([_to_bands(boxes.get(span), front_end) for span in shares])
         self._reviewed, self._doubts, self._calls = (
             np.array([_to_columns(span, front_end) for span in spans], np.int64).reshape(-1, 2)
             for spans in (source.reviewed(target), source.doubts(target), shares)
         )
 
-    def paint(self, evidence: Floats, first: int, stop: int) -> list[tuple[int, int, int, float]]:
+    def paint(self, evidence: Floats, first: int, stop: int) -> list[tuple[int, int, int, float, Ints]]:
         """Fill in an excerpt's evidence, and return its calls, counted from the excerpt's start."""
 
         def inside(ranges: Ints) -> list[list[int]]:
@@ -184,12 +200,13 @@ class _Marks:
         # The stub of a call that the excerpt cuts off stays unknown.
         held = np.diff(self._calls.clip(first, stop))[:, 0]
         is_whole = held >= np.clip(np.diff(self._calls)[:, 0] - 1, 1, self._frame)
-        for (a, b), share in zip(inside(self._calls[is_whole]), self._shares[is_whole], strict=True):
+        whole = inside(self._calls[is_whole]), self._shares[is_whole], self._bands[is_whole]
+        for (a, b), share, bands in zip(*whole, strict=True):
             loose = b - a >= _LOOSE_FROM * self._frame
             needed = min(b - a, self._frame) if loose else math.ceil(MIN_OVERLAP * (b - a))
             # A stretched crop skips columns, and must still count.
             evidence[a:b] = np.fmax(evidence[a:b], 1 / (0.8 * needed))
-            calls.append((a, b, needed, share))
+            calls.append((a, b, needed, share, bands))
         return calls
 
 
@@ -198,59 +215,8 @@ def _to_columns(span: Span, front_end: FrontEnd) -> tuple[int, int]:
     return first, first + max(1, round((span[1] - span[0]) / front_end.column_s))
 
 
-def _choose_spans(
-    sources: Sequence[Source], targets: Sequence[str], frame_s: float, max_s: float, rng: np.random.Generator
-) -> list[list[Span]]:
-    """For each source, the stretches to hold: all of each kind if they fit, else a random draw."""
-    around_calls: list[list[tuple[int, Span]]] = [[] for _ in targets]
-    picked: list[tuple[int, Span]] = []
-    background: list[tuple[int, Span]] = []
-    for index, source in enumerate(sources):
-        reviewed = union(span for target in targets for span in source.reviewed(target))
-        for span in reviewed:
-            (picked if source.is_picked(span, frame_s) else background).append((index, span))
-        for spans, target in zip(around_calls, targets, strict=True):
-            spans += [(index, _around(call, reviewed, source, frame_s)) for call in source.shares(target)]
-
-    drawn = _draw(picked, max_s, frame_s, rng) + _draw(background, max_s, frame_s, rng)
-    # Targets take turns, the rarest first, so that a common one cannot crowd out the others.
-    left_s = max_s
-    for turn, spans in enumerate(sorted(around_calls, key=len)):
-        some = _draw(spans, left_s / (len(targets) - turn), frame_s, rng)
-        left_s -= _seconds(some, frame_s)
-        drawn += some
-    # A target reviewed in little of the audio might otherwise draw no negatives.
-    for target in targets:
-        spans = [(index, span) for index, source in enumerate(sources) for span in source.reviewed(target)]
-        drawn += _draw(spans, _OWN_SHARE * max_s / len(targets), frame_s, rng)
-
-    chosen: list[list[Span]] = [[] for _ in sources]
-    for index, span in drawn:
-        chosen[index].append(span)
-    return [union(spans) for spans in chosen]
-
-
-def _around(call: Span, reviewed: list[Span], source: Source, frame_s: float) -> Span:
-    """A call with its context. That stops where the review did, or only calls would have unreviewed edges."""
-    middle = (call[0] + call[1]) / 2
-    low, high = next((span for span in reviewed if span[0] <= middle <= span[1]), (0, source.duration_s))
-    return min(call[0], max(low, call[0] - frame_s)), max(call[1], min(high, call[1] + frame_s))
-
-
-def _seconds(spans: list[tuple[int, Span]], frame_s: float) -> float:
-    return sum(max(end - start, frame_s) for _, (start, end) in spans)
-
-
-def _draw(
-    spans: list[tuple[int, Span]], max_s: float, frame_s: float, rng: np.random.Generator
-) -> list[tuple[int, Span]]:
-    total_s = _seconds(spans, frame_s)
-    if total_s <= max_s:
-        return spans
-    drawn = []
-    for index, (start, end) in spans:
-        blocks = math.ceil((end - start) / (_BLOCK_FRAMES * frame_s))
-        block_s = (end - start) / blocks
-        for block in rng.choice(blocks, rng.binomial(blocks, max_s / total_s), replace=False).tolist():
-            drawn.append((index, (start + block * block_s, start + (block + 1) * block_s)))
-    return drawn
+def _to_bands(label: Label | None, front_end: FrontEnd) -> tuple[int, int]:
+    if label is None or not label.high_hz:
+        return 0, front_end.bands
+    low, high = np.searchsorted(band_centres(front_end), [label.low_hz or 0, label.high_hz]).tolist()
+    return low, high

@@ -23,6 +23,11 @@ _ROLL = 0.5
 _PICKED_SHARE = 0.25
 _FEW_PICKED = 20
 _SONG_FRAMES = 8
+_FEW_CALLS = 10
+_LIFT_CHANCE = 0.7
+# In cells around a box, and in multiples of the background's power.
+_MARGIN = 1
+_STANDS_OUT = 3
 # In columns.
 _JITTER = 4
 _SAMPLE = 384
@@ -52,10 +57,16 @@ class Cropper:
         self._negative_weights = _weigh_negatives(bank.absent, bank.picked[bank.excerpt_at(bank.negatives)])
 
     def draw(self, positives: int, negatives: int) -> Crops:
-        calls = self._over_calls(self.choose(self._call_weights, positives))
-        columns = np.concatenate([calls, self._over_negatives(negatives)])
-        power = self._cut(self._bank, columns)
-        return self._augment(power, self._truth(columns), self._bank.timing(columns))
+        chosen = self.choose(self._call_weights, positives)
+        columns = np.concatenate([self._over_calls(chosen), self._over_negatives(negatives)])
+        power, truth, timing = (
+            self._cut(self._bank, columns),
+            self._truth(columns),
+            self._bank.timing(columns),
+        )
+        if len(self._bank.calls) < _FEW_CALLS:
+            self._lift(chosen, power, timing)
+        return self._augment(power, truth, timing)
 
     def vary(self, pool: Bank, starts: Ints, truth: Floats, timing: Floats) -> Crops:
         """Frames of another bank, moved so little that what is thought of them still holds."""
@@ -65,6 +76,18 @@ class Cropper:
 
     def choose(self, weights: Doubles, count: int) -> Ints:
         return self._rng.choice(len(weights), count, p=weights / weights.sum())
+
+    def _lift(self, chosen: Ints, power: Floats, timing: Floats) -> None:
+        """Set the first crops' boxes in other audio, or a few calls are known by what sounded beside them."""
+        columns = self._over_negatives(len(chosen))
+        grounds = zip(chosen, self._cut(self._bank, columns), self._truth(columns), strict=True)
+        for index, (call, ground, its_truth) in enumerate(grounds):
+            in_call = np.convolve((timing[index] > 0).any(axis=1), np.ones(2 * _MARGIN + 1), "same") > 0
+            if in_call.any() and (its_truth == 0).all() and self._rng.random() < _LIFT_CHANCE:
+                low, high = self._bank.call_bands[call]
+                box = in_call, slice(max(0, low - _MARGIN), high + _MARGIN)
+                ground[box] += power[index][box] * (power[index][box] > _STANDS_OUT)
+                power[index] = ground
 
     def _augment(self, power: Floats, truth: Floats, timing: Floats) -> Crops:
         rng = self._rng

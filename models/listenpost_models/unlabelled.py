@@ -1,28 +1,35 @@
-"""Audio that nobody reviewed: a bounded sample of it, and the negatives that it can stand in for."""
+"""Audio that nobody reviewed: a bounded sample of it, and what can be presumed of it."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d
 
 from listenpost_edge.recorders.identify import identify
 from listenpost_proto.errors import UnreadableError
+from listenpost_proto.labels import Label
 from listenpost_proto.spans import subtract
 
 from .bank import Bank, load_bank
 from .course import Course, Progress, stages
 from .fitting import Plan, fit_small
-from .held_out import score_reviewed
+from .held_out import Doubles, Scored, score_reviewed
 from .material import LabelledAudio
 from .sources import Source
+from .splits import MIN_CALLS
 
 MAX_FILES = 2000
 MAX_FRAMES = 20_000
 # A target with fewer frames' length of negatives than this takes more from unlabelled audio.
 _FEW_NEGATIVES = 50
 # The share of unlabelled frames that is most like the calls, and is not taken as negative.
-_SUSPECT_SHARE = 0.2
-_ROUNDS = 2
+_SUSPECT_SHARE = 0.3
+# In each round, how many of the most like frames join a target's few calls, as a multiple of those.
+_ADOPTED = (2, 4, 6)
+# Longer training would learn the calls hidden in the unlabelled audio as negatives.
+_SCREENING_STEPS = 80
 
 
 def sample_unlabelled(
@@ -56,34 +63,59 @@ def load_pool(course: Course) -> Bank:
     return load_bank(sources, ["any"], course.front_end, course.rng)
 
 
-def presume_negatives(course: Course, plan: Plan, progress: Progress) -> list[Source]:
-    """For targets that lack negatives: the unreviewed audio, less what is most like their calls."""
-    frame_s = course.front_end.frame_s
+def presume(course: Course, plan: Plan, progress: Progress) -> list[Source]:
+    """For targets that lack negatives: unreviewed audio as negatives, less what is most like their calls.
+
+    Where calls are few too, the very likest frames count as calls, which carries a detector to other singers.
+    """
+    frame_s, names = course.front_end.frame_s, course.names
     needy = [x.name for x in course.targets if x.negative_s < _FEW_NEGATIVES * frame_s]
     unreviewed = [x.unreviewed(needy, frame_s) for x in (*course.sources, *course.unlabelled)]
     presumed = unreviewed = [source for source in unreviewed if source.audio.reviewed]
     if not unreviewed:
         return []
     course.note(
-        f"Little audio is known to be free of {', '.join(needy)}, so unreviewed audio stands in, "
-        f"less the {_SUSPECT_SHARE:.0%} of it that is most like the calls."
+        f"Little audio is known to be free of {', '.join(needy)}, so unreviewed audio stands in, less what "
+        "is most like the calls. This is a first guess: check its detections, and train again on them."
     )
-    for stage in stages(progress, *[1] * _ROUNDS):
-        bank = load_bank([*course.sources, *presumed], course.names, course.front_end, course.rng)
-        network = fit_small(bank.check(course.names), plan, course.rng, stage)
-        parts = [score_reviewed(network, source, course.names, course.front_end) for source in unreviewed]
+    plan = plan._replace(steps=min(plan.steps, _SCREENING_STEPS))
+    for multiple, stage in zip(_ADOPTED, stages(progress, *[1] * len(_ADOPTED)), strict=True):
+        bank = load_bank([*course.sources, *presumed], names, course.front_end, course.rng)
+        network = fit_small(bank.check(names), plan, course.rng, stage)
+        parts = [score_reviewed(network, source, names, course.front_end) for source in unreviewed]
         limits = np.quantile(np.concatenate([part.logits for part in parts]), 1 - _SUSPECT_SHARE, axis=0)
-        presumed = [
-            part.source.presuming(
-                {
-                    name: subtract(part.source.reviewed(name), [(x, x + frame_s) for x in suspects.tolist()])
-                    for column, name in enumerate(course.names)
-                    for suspects in [part.starts[part.logits[:, column] > limits[column]]]
-                }
-            )
-            for part in parts
-        ]
+        presumed = [_less_suspects(part, names, limits, frame_s) for part in parts]
+        for column, target in enumerate(course.targets):
+            if target.name in needy and target.calls < MIN_CALLS:
+                presumed += _likest(parts, column, target.name, multiple * target.calls, frame_s)
     return presumed
+
+
+def _less_suspects(part: Scored, targets: Sequence[str], limits: Doubles, frame_s: float) -> Source:
+    negatives = {}
+    for column, target in enumerate(targets):
+        suspects = part.starts[part.logits[:, column] > limits[column]].tolist()
+        negatives[target] = subtract(part.source.reviewed(target), [(x, x + frame_s) for x in suspects])
+    return part.source.presuming(negatives)
+
+
+def _likest(parts: Sequence[Scored], column: int, target: str, count: int, frame_s: float) -> list[Source]:
+    """Peaks, as if judged yes. At most one frame in twenty, as little audio holds few calls."""
+    peaks = []
+    for part in parts:
+        logits = np.where(part.verdicts[:, column] == 0, part.logits[:, column], -np.inf)
+        is_peak = (logits == maximum_filter1d(logits, 3)) & np.isfinite(logits)
+        peaks += [
+            (logit, start, part.source)
+            for logit, start in zip(logits[is_peak], part.starts[is_peak], strict=True)
+        ]
+    count = min(count, sum(len(part.starts) for part in parts) // 20)
+    sources = []
+    for _, start, source in sorted(peaks, key=lambda peak: -peak[0])[:count]:
+        judged = source.presuming({target: [(start, start + frame_s)]})
+        label = Label(target=target, start=start, end=start + frame_s, channel=source.channel)
+        sources.append(replace(judged, audio=replace(judged.audio, labels=(label,))))
+    return sources
 
 
 def _wholly_negative(source: Source, targets: Sequence[str]) -> Source:

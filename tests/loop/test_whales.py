@@ -49,7 +49,7 @@ def upload(page, side, **files):
     page.get_by_role("button", name="Upload").click()
 
 
-def test_answers_in_the_browser_put_a_retrained_detector_on_the_device(shared_data, server, page, tmp_path):
+def test_answers_in_the_browser_put_a_better_detector_on_the_device(shared_data, server, page, tmp_path):
     whales = shared_data / "whale-continuous"
     published = read(whales / "annotations.csv")
     first_day, unseen_day = (sorted(whales.glob(f"audio/NOPP6_EST_{day}_*")) for day in (20090328, 20090401))
@@ -137,3 +137,4 @@ def test_answers_in_the_browser_put_a_retrained_detector_on_the_device(shared_da
         truth = [share_of_call(published, Path(row["file"]).name, float(row["start"])) >= 0.2 for row in rows]
         precisions.append(average_precision_score(truth, [float(row["score"]) for row in rows]))
     np.testing.assert_allclose([figures.current, figures.candidate], precisions, atol=1e-3)
+    assert precisions[1] > precisions[0]

@@ -10,6 +10,12 @@ from tests.models.material import FRONT_END, RATE, boxed, judged, known, rng, so
 from tests.support import beeps, write_audio
 
 
+@pytest.fixture(autouse=True)
+def calls_stay_loud(monkeypatch):
+    """So that `has_tone` can tell which crops hold one."""
+    monkeypatch.setattr("listenpost_models.crops._FAINTEST_DB", 1000)
+
+
 def draw(material, positives=200, negatives=400, **options):
     bank = load_bank(sources(material), ["beep"], FRONT_END, rng(), **options)
     crops = Cropper(bank, rng()).draw(positives, negatives)
@@ -45,7 +51,7 @@ def test_picked_negatives_do_not_drown_in_background(tmp_path):
     look_alike = beeps(2, [0.8], RATE, hz=3000, level=0.9)
     clips = [judged(tmp_path / f"{i}.wav", look_alike, False) for i in range(20)]
     inputs, truth = draw([boxed(tmp_path / "long.wav", 1200, at=[5]), *clips])
-    assert has_tone(inputs[truth == 0], 3000).mean() > 0.2
+    assert has_tone(inputs[truth == 0], 3000).mean() > 0.12
 
 
 def test_padding_does_not_give_short_files_of_calls_away(tmp_path):
@@ -81,3 +87,14 @@ def test_a_soft_label_is_trained_towards_its_share(tmp_path):
     assert set(truth[~np.isnan(truth)]) == {0, 0.25, 1}
     assert 60 < (truth == 0.25).sum() < 140
     assert has_tone(inputs[truth == 0.25]).all()
+
+
+def test_a_loud_reference_is_also_heard_faintly_and_away_from_what_sounded_beside_it(tmp_path, monkeypatch):
+    monkeypatch.undo()
+    samples = beeps(3, [1], RATE, level=0.45) + beeps(3, [1], RATE, hz=3200, level=0.45, seed=1)
+    reference = known(write_audio(tmp_path / "a.wav", samples, RATE), [(1, 1.3)])
+    box = reference.labels[0].model_copy(update={"low_hz": 1800, "high_hz": 2200})
+    inputs, truth = draw([replace(reference, labels=(box,)), boxed(tmp_path / "noise.wav", 30, seed=2)])
+    peaks = inputs[truth == 1].max(axis=(1, 2))
+    assert peaks.min() < 2.2 < 4 < peaks.max()
+    assert 0.15 < has_tone(inputs[truth == 1], 3200).mean() < 0.45

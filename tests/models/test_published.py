@@ -95,7 +95,7 @@ def test_dubus_learns_simulated_blue_whale_song(tmp_path):
         tmp_path / "a.csv",
         tmp_path / "m.onnx",
         preset="blue-whale",
-        settings={"epochs": 8},
+        settings={"epochs": 8, "rate": 1e-3},
     )
     samples, calls = blue_whale_song(1500, seed=9)
     scores = tmp_path / "scores.csv"

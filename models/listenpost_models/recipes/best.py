@@ -10,15 +10,15 @@ from ..networks import fastest_device
 from ..pretrained import find_pretrained
 from ..resnet import VERIFIER_WEIGHTS, LargeNetwork
 from ..teaching import ask_teachers
-from ..unlabelled import load_pool, presume_negatives
+from ..unlabelled import load_pool, presume
 from .quick import Settings
 
 __all__ = ["Settings", "train"]
 
 # Each as a share of the steps of `quick`.
-_PRESUMING = 0.25
 _FOLD = 0.5
-_LARGE = 0.35
+_LARGE_FOR_ONE_TARGET = 0.25
+_LARGE_FOR_SEVERAL = 0.45
 _STUDENT = 1.5
 # Frames that the large network gives its opinion of, for each step of the student.
 _OPINIONS = 2.5
@@ -30,21 +30,24 @@ def train(course: Course, settings: Settings, progress: Progress) -> Fit:
     plan, rng = small_plan(len(course.targets), settings.steps), course.rng
     presuming, measuring, tuning, asking, learning = stages(progress, 1, 8, 25, 5, 8)
 
-    presumed = presume_negatives(course, plan.times(_PRESUMING), presuming)
+    presumed = presume(course, plan, presuming)
     bank = load_bank([*course.sources, *presumed], course.names, course.front_end, rng).check(course.names)
     folds = cross_validate(course, presumed, plan.times(_FOLD), measuring)
     # They teach too, so one is needed even where there are too few calls to hold any out.
     small = folds.networks or [fit_small(bank, plan.times(_FOLD), rng, measuring)]
-    fit(large, bank, plan.times(_LARGE)._replace(crops=16, adam_rate=1e-3, muon_rate=0), rng, tuning)
+    share = _LARGE_FOR_ONE_TARGET if len(course.targets) == 1 else _LARGE_FOR_SEVERAL
+    fit(large, bank, plan.times(share)._replace(crops=16, adam_rate=1e-3, muon_rate=0), rng, tuning)
 
     plan = plan.times(_STUDENT)
     opinions = ask_teachers(large, small, load_pool(course), round(_OPINIONS * plan.steps), rng, asking)
     student = fit_small(bank, plan, rng, learning, opinions)
 
     crops = sample_crops(bank, rng)
+    members = [large.cpu(), student, *small]
+    shares = [0.4, 0.4, *[0.2 / len(small)] * len(small)]
     return Fit(
         network=folds.calibrate([student], [1], crops),
-        verifier=folds.calibrate([large.cpu(), student], [0.5, 0.5], crops),
+        verifier=folds.calibrate(members, shares, crops),
         targets=folds.targets,
         held_out=folds.held_out,
         examples=crops,

@@ -7,9 +7,9 @@ from ..course import Course, Fit, Progress, RecipeSettings, stages
 from ..crops import sample_crops
 from ..fitting import fit_small, small_plan
 from ..folds import cross_validate
-from ..unlabelled import presume_negatives
+from ..unlabelled import presume
 
-# Of the steps, for each network that only measures or screens.
+# Of the steps, for each network that only measures.
 _BRIEF = 0.25
 
 
@@ -20,7 +20,7 @@ class Settings(RecipeSettings):
 def train(course: Course, settings: Settings, progress: Progress) -> Fit:
     plan = small_plan(len(course.targets), settings.steps)
     presuming, learning, measuring = stages(progress, 0.1, 1, 1)
-    presumed = presume_negatives(course, plan.times(_BRIEF), presuming)
+    presumed = presume(course, plan, presuming)
     bank = load_bank([*course.sources, *presumed], course.names, course.front_end, course.rng)
     network = fit_small(bank.check(course.names), plan, course.rng, learning)
     folds = cross_validate(course, presumed, plan.times(_BRIEF), measuring)

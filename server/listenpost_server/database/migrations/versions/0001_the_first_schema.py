@@ -181,13 +181,17 @@ def upgrade() -> None:
     )
     with op.batch_alter_table("detection_tallies", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_detection_tallies_best"), ["best"], unique=False)
-        batch_op.create_index(batch_op.f("ix_detection_tallies_day"), ["day"], unique=False)
-        batch_op.create_index(batch_op.f("ix_detection_tallies_group_id"), ["group_id"], unique=False)
         batch_op.create_index(
-            batch_op.f("ix_detection_tallies_target_judge_verdict_site_id_day_count"),
+            "ix_detection_tallies_by_day",
+            ["day", "target", "site_id", "judge", "verdict", "count"],
+            unique=False,
+        )
+        batch_op.create_index(
+            "ix_detection_tallies_by_kind",
             ["target", "judge", "verdict", "site_id", "day", "count"],
             unique=False,
         )
+        batch_op.create_index(batch_op.f("ix_detection_tallies_group_id"), ["group_id"], unique=False)
 
     op.create_table(
         "detectors",
@@ -217,12 +221,12 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_effort_tallies")),
     )
     with op.batch_alter_table("effort_tallies", schema=None) as batch_op:
-        batch_op.create_index(batch_op.f("ix_effort_tallies_group_id"), ["group_id"], unique=False)
         batch_op.create_index(
-            batch_op.f("ix_effort_tallies_target_site_id_day_detector_id_seconds"),
-            ["target", "site_id", "day", "detector_id", "seconds"],
+            "ix_effort_tallies_by_site",
+            ["target", "site_id", "offset_s", "day", "detector_id", "seconds"],
             unique=False,
         )
+        batch_op.create_index(batch_op.f("ix_effort_tallies_group_id"), ["group_id"], unique=False)
 
     op.create_table(
         "gaps",
