@@ -1,7 +1,5 @@
 """`listenpost export`."""
 
-import sys
-from collections.abc import Iterable
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -54,6 +52,7 @@ def export(
     from pydantic import ValidationError
 
     from listenpost_proto.errors import ListenpostError, explain
+    from listenpost_proto.label_files.writing import write_file
     from listenpost_server.results.exports import files
     from listenpost_server.settings import Settings
     from listenpost_server.study import Study
@@ -75,22 +74,6 @@ def export(
         raise ListenpostError(f"{settings.data} holds no study. Name its folder with --data.")
     study = Study.prepared(settings)
     try:
-        _write(files.export(study, kind.value, asked), output)
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        raise ListenpostError(f"Cannot export to {output}: {error.strerror or error}") from None
+        write_file(output, files.export(study, kind.value, asked))
     finally:
         study.engine.dispose()
-
-
-def _write(pieces: Iterable[bytes], output: Path) -> None:
-    """A file appears whole or not at all."""
-    if output == Path("-"):
-        sys.stdout.buffer.writelines(pieces)
-        sys.stdout.buffer.flush()
-        return
-    from listenpost_edge.scan.tables import _replacing
-
-    with _replacing(output) as file:
-        file.buffer.writelines(pieces)

@@ -1,9 +1,12 @@
 """Writing a file so that a power cut leaves the old content or the new, never a mix."""
 
+import errno
 import io
 import os
 import secrets
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO
@@ -22,6 +25,24 @@ def write_durably(path: Path, data: bytes | BinaryIO, private: bool = True) -> N
     finally:
         scratch.unlink(missing_ok=True)
     sync_folder(path.parent)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """For results: the file appears whole or not at all. A link, a pipe or a device is only written to."""
+    if path.is_dir():
+        raise IsADirectoryError(errno.EISDIR, "it is a folder", str(path))
+    is_direct = path.is_symlink() or (path.exists() and not path.is_file())
+    scratch = path if is_direct else path.with_name(f"{path.name}.partial")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with scratch.open("wb") as file:
+            yield file
+        if not is_direct:
+            scratch.replace(path)
+    finally:
+        if not is_direct:
+            scratch.unlink(missing_ok=True)
 
 
 def sync_folder(folder: Path) -> None:

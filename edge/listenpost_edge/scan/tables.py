@@ -1,7 +1,6 @@
 """Writing a scan's CSV files. Each appears whole or not at all."""
 
 import csv
-import errno
 import io
 import os
 import sys
@@ -12,6 +11,7 @@ from pathlib import Path
 from typing import TextIO
 
 from listenpost_proto.card import Card
+from listenpost_proto.files import replacing
 from listenpost_proto.tables import as_text
 
 from .formats import write_labels
@@ -87,17 +87,5 @@ def _standard_output() -> Iterator[TextIO]:
 
 @contextmanager
 def _replacing(path: Path) -> Iterator[TextIO]:
-    if path.is_dir():
-        raise IsADirectoryError(errno.EISDIR, "it is a folder", str(path))
-    # A link, a pipe or a device is written to, and never replaced.
-    direct = path.is_symlink() or (path.exists() and not path.is_file())
-    partial = path if direct else path.with_name(f"{path.name}.partial")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        with partial.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file:
-            yield file
-        if not direct:
-            partial.replace(path)
-    finally:
-        if not direct:
-            partial.unlink(missing_ok=True)
+    with replacing(path) as file, io.TextIOWrapper(file, "utf-8", "surrogateescape", newline="") as text:
+        yield text

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..errors import ListenpostError
+from ..files import replacing
 from . import aplose, audacity, birdnet, kaleidoscope, ours, raven
 from .cells import base_name
 from .entries import WHOLE, Entry, Facts, Layout
@@ -161,23 +162,13 @@ def zipped(parts: Iterable[tuple[str, Iterable[str]]]) -> Iterator[bytes]:
 
 
 def write_file(path: Path, data: Iterable[bytes]) -> Path:
-    """A file appears whole or not at all. A link, a pipe or a device is written to, and never replaced."""
     if path == STANDARD_OUTPUT:
         sys.stdout.buffer.writelines(data)
         sys.stdout.buffer.flush()
         return path
-    is_direct = path.is_symlink() or (path.exists() and not path.is_file())
-    partial = path if is_direct else path.with_name(f".{path.name}.part")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with partial.open("wb") as file:
-                file.writelines(data)
-            if not is_direct:
-                partial.replace(path)
-        finally:
-            if not is_direct:
-                partial.unlink(missing_ok=True)
+        with replacing(path) as file:
+            file.writelines(data)
     except OSError as error:
         raise ListenpostError(f"Cannot write {path}: {error.strerror}") from None
     return path

@@ -162,6 +162,8 @@ class ClipRow(Base):
     """Stored audio. A recording that was uploaded is one clip, with the reason "upload" and no frame."""
 
     __tablename__ = "clips"
+    # For the verifier, which takes the newest first.
+    __table_args__ = (Index(None, "created"),)
 
     id: Mapped[Key]
     recording_id: Mapped[str] = mapped_column(ForeignKey(RecordingRow.id), index=True)
