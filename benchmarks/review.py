@@ -29,7 +29,7 @@ from listenpost_server.web.common import cookie_name
 from tests.server.messages import clip, send
 from tests.stack import Server
 
-CLIPS = 600
+CLIPS = 800
 AHEAD = 12
 ARRIVING_S = 15
 # Tasks share clips, as a million files would take hours to write; but more than the server's cache holds.

@@ -14,6 +14,7 @@ from listenpost_proto.errors import ListenpostError
 
 from ..database.base import now
 from ..study import Study
+from . import recent
 from .tables import Login, Person, PersonInvitation
 
 LOGIN_LASTS = timedelta(days=30)
@@ -79,6 +80,7 @@ def accept_invitation(study: Study, token: str, name: str, password: str) -> Per
         invitation.places -= 1
         if not invitation.places:
             session.delete(invitation)
+    recent.forget_all()
     return person
 
 
@@ -125,11 +127,13 @@ def log_in(study: Study, person: Person) -> str:
 def log_out(study: Study, token: str) -> None:
     with study.write() as session:
         session.execute(delete(Login).filter_by(token_hash=sha256(token.encode())))
+    recent.forget_all()
 
 
 def logged_in_person(study: Study, token: str) -> Person | None:
     with study.read() as session:
-        return session.scalar(_LOGGED_IN, {"token_hash": sha256(token.encode()), "now": now()})
+        asked = {"token_hash": sha256(token.encode()), "now": now()}
+        return recent.remember(token, lambda: session.scalar(_LOGGED_IN, asked))
 
 
 @cache

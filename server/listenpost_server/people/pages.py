@@ -13,7 +13,7 @@ from listenpost_proto.errors import ListenpostError
 
 from ..study import Study
 from ..web.common import Admin, NameField, RowNumber, TheStudy, cookie_name, go_to, render
-from . import logins, roles
+from . import logins, recent, roles
 from .tables import Person, PersonInvitation, Role
 
 router = APIRouter()
@@ -98,6 +98,7 @@ def change_role(
 ) -> Response:
     with study.write() as session:
         roles.change_role(session, admin, session.get_one(Person, person), role)
+    recent.forget_all()
     return go_to("/people")
 
 

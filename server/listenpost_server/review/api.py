@@ -20,6 +20,7 @@ from . import media, queue
 from .answering import store_answer
 from .answers import Answer
 from .campaigns import campaigns_of, member_of
+from .seats import lock_campaign
 from .tables import Assignment, Campaign, KnownAnswer, Task
 from .views import describe, front_end_of
 
@@ -56,10 +57,11 @@ def next_tasks(
 ) -> Response:
     """From that campaign, or else from the newest that has any."""
     with study.write() as session:
-        for one in [campaign] if campaign else [one.id for one in campaigns_of(session, person)]:
-            if taken := queue.take_tasks(session, one, person, count):
-                described = [describe(each.task) | {"practice": each.purpose == "practice"} for each in taken]
-                return JSONResponse({"tasks": described} | _news(session, taken[0].task.campaign, person))
+        for key in [campaign] if campaign else [one.id for one in campaigns_of(session, person)]:
+            row = lock_campaign(session, key)
+            if taken := queue.take_tasks(session, row, person, count):
+                described = [describe(one.task) | {"practice": one.purpose == "practice"} for one in taken]
+                return JSONResponse({"tasks": described} | _news(session, row, person))
     return JSONResponse({"tasks": []})
 
 

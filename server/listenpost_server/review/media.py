@@ -44,7 +44,7 @@ def view_of(seconds: float, band: tuple[float, float], window_s: float | None, *
 
 
 # A panel's members follow each other through the same clips.
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=512)
 def spectrogram_png(path: Path, front_end: FrontEnd, palette: str = "magma") -> bytes:
     """Each band is shown against its own median, which hides steady noise as the detector does."""
     samples, recorded_rate = soundfile.read(path, dtype="float32")

@@ -70,19 +70,18 @@ _WALKS = {
 }
 
 
-def take_tasks(session: Session, campaign_id: str, person: Person, count: int) -> list[Assignment]:
-    """What the person holds, topped up to `count`, and held for a few minutes more."""
-    campaign = lock_campaign(session, campaign_id)
+def take_tasks(session: Session, campaign: Campaign, person: Person, count: int) -> list[Assignment]:
+    """What the person holds, topped up to `count` and renewed. Lock the campaign first."""
     if not is_open_to(session, campaign, person):
         return []
-    member = member_of(session, campaign_id, person)
-    asked: dict[str, Any] = {"campaign": campaign_id, "person": person.id, "now": now()}
+    member = member_of(session, campaign.id, person)
+    asked: dict[str, Any] = {"campaign": campaign.id, "person": person.id, "now": now()}
     unanswered = {one.task_id: one for one in session.scalars(_UNANSWERED, asked)}
     held = [one for one in unanswered.values() if _still_holds(one)]
     asked |= {"held": [one.task_id for one in held], "count": count - len(held)}
     for task, purpose in _choose(session, campaign, member, person, asked) if count > len(held) else []:
         # One that lapsed is kept, as its answer may yet arrive.
-        one = unanswered.get(task.id) or Assignment(task=task, person_id=person.id, campaign_id=campaign_id)
+        one = unanswered.get(task.id) or Assignment(task=task, person_id=person.id, campaign_id=campaign.id)
         member.turns += 1
         one.purpose, one.turn = purpose, member.turns
         session.add(one)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from fastapi import Depends, Form, HTTPException, Request
+from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import RedirectResponse, Response
 from fastapi.templating import Jinja2Templates
 from pydantic import Field
@@ -14,6 +15,7 @@ from listenpost_proto.base import Name
 
 from ..database.base import now
 from ..people.logins import logged_in_person
+from ..people.recent import recall
 from ..people.tables import ANNOTATORS, LEADS, Person, Role
 from ..people.tables import READERS as READERS
 from ..study import Study
@@ -59,7 +61,11 @@ def current_person(request: Request, study: TheStudy) -> Person:
 
 
 def _with_role(*roles: Role) -> Callable[[Person], Awaitable[Person]]:
-    async def check(person: Annotated[Person, Depends(current_person)]) -> Person:
+    async def check(request: Request) -> Person:
+        study = await _study(request)
+        known = recall(request.cookies.get(cookie_name(study), ""))
+        person: Person = known or await run_in_threadpool(current_person, request, study)
+        request.state.person = person
         if person.role not in roles:
             raise HTTPException(403, f"Your role, {person.role}, does not allow this.")
         return person
