@@ -60,7 +60,7 @@ def current_person(request: Request, study: TheStudy) -> Person:
     return person
 
 
-def _with_role(*roles: Role) -> Callable[[Person], Awaitable[Person]]:
+def _with_role(*roles: Role) -> Callable[[Request], Awaitable[Person]]:
     async def check(request: Request) -> Person:
         study = await _study(request)
         known = recall(request.cookies.get(cookie_name(study), ""))
