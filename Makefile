@@ -2,13 +2,17 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test check install
+.PHONY: demo test suite check install
 
 demo: install
 	$(BIN)/listenpost demo $(OPTIONS)
 
-test: check
-	$(BIN)/pytest --numprocesses 3 --dist loadfile $(OPTIONS)
+test: check suite
+
+# Tests start hundreds of processes, which would each compile the source where Python may not cache it.
+suite: install $(VENV)/node_modules/axe-core
+	$(BIN)/python -m compileall -q proto edge models server listenpost
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(OPTIONS)
 
 check: install
 	$(BIN)/ruff check
@@ -22,3 +26,7 @@ $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet torch==2.13.0 --editable ".[server,dask,dev]"
 	touch $@
+
+# Checks the pages' accessibility. Without npm, those tests skip.
+$(VENV)/node_modules/axe-core: | install
+	-npm install --silent --no-save --no-audit --prefix $(VENV) axe-core@4.14.1

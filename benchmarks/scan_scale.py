@@ -7,6 +7,7 @@ Needs 6 GB in the temporary folder. The audio is synthesised, read from the page
 """
 
 import argparse
+import os
 import tempfile
 import wave
 from datetime import UTC, datetime, timedelta
@@ -33,6 +34,8 @@ def add_small_files(folder: Path, first: int, stop: int) -> None:
 
 def compare_cores(name: str, audio: Path, model: Path, rounds: int) -> None:
     """In turns, and more than once: on a shared machine single runs differ by a tenth."""
+    # Writing the new audio out to disk would take up the second core.
+    getattr(os, "sync", lambda: None)()
     pairs = []
     for _ in range(rounds):
         with on_cores(1):
@@ -48,7 +51,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--files", type=int, default=100_000)
     parser.add_argument("--hours", type=int, default=24)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--model", type=Path, help="a detector to use in place of training one")
     options = parser.parse_args()
     print(describe_machine())

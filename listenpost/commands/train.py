@@ -70,6 +70,9 @@ def train(
     ] = None,
 ) -> None:
     """Train a detector from labelled recordings. --audio, --labels, --target and --set can be repeated."""
+    # Before the import, which takes seconds.
+    chosen_band = None if band is None else _parse_band(band)
+    chosen_settings = dict(map(_parse_setting, settings or ()))
     from ..training import train
 
     with progress_bar("Training") as progress:
@@ -79,12 +82,12 @@ def train(
             output,
             targets=target,
             frame=frame,
-            band=None if band is None else _parse_band(band),
+            band=chosen_band,
             recipe=recipe,
             preset=preset,
             like=like,
             weights=weights,
-            settings=dict(map(_parse_setting, settings or ())),
+            settings=chosen_settings,
             all_reviewed=all_reviewed,
             reviewed=reviewed,
             unlabelled=unlabelled,

@@ -35,6 +35,8 @@ from .stage import Stage
 
 _SITES = ("ridge", "marsh")
 # Nobody wants to wait ten minutes for a day to close, or five for a heartbeat.
+# Half the usual, which these simple calls allow. Retraining takes as many.
+_STEPS = 400
 _SETTINGS = DeviceSettings(day_closes_after_s=1, heartbeat_s=1, audit_clips=2)
 
 
@@ -74,7 +76,10 @@ class Story:
         folder = self._stage.folder / "examples"
         examples = [self._field.record(folder / "audio", "garden", 1, calls=10, easy=True)]
         labels = self._field.write_labels(folder / "labels" / "labels.csv", examples)
-        train(examples, labels, folder / "detector" / "first.onnx", frame=FRAME_S, band=BAND, recipe="quick")
+        model = self._stage.folder / "first.onnx"
+        train(examples, labels, model, frame=FRAME_S, band=BAND, recipe="quick", steps=_STEPS)
+        (folder / "detector").mkdir()
+        shutil.copy(model, folder / "detector")
         self._upload(folder, "train")
 
         folder = self._stage.folder / "test"

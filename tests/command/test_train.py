@@ -105,7 +105,7 @@ def test_bad_input_is_refused_before_training(tmp_path, monkeypatch, options, me
     assert (tmp_path / "m.onnx").read_text() == "the older detector"
 
 
-@pytest.mark.parametrize(("option", "message"), [("--band=2k", "1500-5000"), ("--recipe=slow", "no recipe")])
+@pytest.mark.parametrize(("option", "message"), [("--band=2k", "1500-5000"), ("--set=steps", "epochs=10,20")])
 def test_misuse_exits_with_2(tmp_path, option, message):
     result = listenpost("train", "--audio", tmp_path, "--labels", tmp_path, "-o", tmp_path / "m.onnx", option)
     assert result.returncode == 2

@@ -23,7 +23,8 @@ def warbler(shared_data):
     )
     unheard = [audio for audio in folder.material if audio.path.name.startswith("W54431S25613")]
     heard = [audio for audio in folder.material if audio not in unheard]
-    return Detector(train_detector(heard, folder.targets, FRONT_END, recipe="quick").detector), unheard
+    trained = train_detector(heard, folder.targets, FRONT_END, recipe="quick", settings={"steps": 400})
+    return Detector(trained.detector), unheard
 
 
 def scores(detector, material, rate=32000, gain=1.0):

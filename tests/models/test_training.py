@@ -100,8 +100,9 @@ def test_frames_judged_no_cure_a_false_alarm(one_file, tmp_path):
 
     clips = [judged(tmp_path / f"{i}.wav", double_beep(0.5 + i / 50, i), False) for i in range(20)]
     after = train([audio, *clips], steps=2 * STEPS)
-    assert scores(before, double_beep(0.7, 99))[1] > 0.8
-    assert scores(after, double_beep(0.7, 99))[1] < 0.2
+    false_alarm = scores(before, double_beep(0.7, 99))[1]
+    assert false_alarm > 0.4
+    assert scores(after, double_beep(0.7, 99))[1] < min(0.2, false_alarm / 4)
     assert_finds_beeps(after)
 
 

@@ -409,6 +409,7 @@ def upgrade() -> None:
     )
     with op.batch_alter_table("clips", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_clips_audit_pool"), ["audit_pool"], unique=False)
+        batch_op.create_index(batch_op.f("ix_clips_created"), ["created"], unique=False)
         batch_op.create_index(batch_op.f("ix_clips_detection_id"), ["detection_id"], unique=False)
         batch_op.create_index(batch_op.f("ix_clips_reason"), ["reason"], unique=False)
         batch_op.create_index(batch_op.f("ix_clips_recording_id"), ["recording_id"], unique=False)
