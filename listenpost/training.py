@@ -13,6 +13,7 @@ from listenpost_models.doubts import Doubt, doubtful_labels
 from listenpost_models.examples import label_examples
 from listenpost_models.folders import LabelledFolder, find_audio, label_recordings
 from listenpost_models.outputs import Outputs
+from listenpost_models.pretrained import RANDOM
 from listenpost_models.training import read_settings, train_detector
 from listenpost_models.unlabelled import sample_unlabelled
 from listenpost_proto.card import Card, FrontEnd
@@ -74,6 +75,7 @@ def train(
     names = [targets] if isinstance(targets, str) else list(targets or (model.target_names if model else ()))
     seed = (model.training.seed if model else 0) if seed is None else seed
     recipe = recipe or DEFAULT_RECIPE
+    was_random = model and model.training.recipe == recipe and not model.training.weights
     read_settings(recipe, settings)
     outputs = Outputs(Path(output))
     unreadable: dict[Path, str] = {}
@@ -105,7 +107,7 @@ def train(
         unlabelled=sample_unlabelled(others, folder.material, front_end.hop_s, seed, leave_out),
         recipe=recipe,
         settings=settings,
-        weights=str(weights) if weights else "none" if model and not model.training.weights else None,
+        weights=str(weights) if weights else RANDOM if was_random else None,
         seed=seed,
         progress=progress,
         note=note,

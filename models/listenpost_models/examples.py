@@ -41,6 +41,11 @@ def label_examples(paths: Sequence[Path], targets: Sequence[str], frame_s: float
             except UnreadableError as error:
                 folder.unreadable[path] = str(error)
     if not targets:
+        # Or a forgotten --labels would train on whatever is loudest on a card.
+        if all(named.values()):
+            raise ListenpostError(
+                "Give --labels; or, for example recordings, --target with the name of what they hold"
+            )
         folder.targets.extend(sorted({name for name in named.values() if name}))
     _refuse_contradictions(named, folder)
     clip_s = _CLIP_FRAMES * frame_s if frame_s else _clip_length(named, folder)

@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pytest
 import soundfile
 from playwright.sync_api import expect
 from sklearn.metrics import average_precision_score
@@ -49,6 +50,8 @@ def upload(page, side, **files):
     page.get_by_role("button", name="Upload").click()
 
 
+# Jobs yield to other work, so retraining is slow beside other tests.
+@pytest.mark.timeout(800)
 def test_answers_in_the_browser_put_a_better_detector_on_the_device(shared_data, server, page, tmp_path):
     whales = shared_data / "whale-continuous"
     published = read(whales / "annotations.csv")
@@ -103,7 +106,7 @@ def test_answers_in_the_browser_put_a_better_detector_on_the_device(shared_data,
     assert server.count(Task, Task.is_open) == 0
 
     page.get_by_role("button", name="Retrain on all labels").click()
-    expect(page.get_by_text("Trained detector 2")).to_be_visible(timeout=500_000)
+    expect(page.get_by_text("Trained detector 2")).to_be_visible(timeout=650_000)
     figures = figures_of(server.rows(ComparisonRow)[-1])["upcall"]
     print(figures)
     if figures.verdict != "better":

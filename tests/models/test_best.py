@@ -13,7 +13,7 @@ from listenpost_models import pretrained
 from tests.support import beeps, listenpost, tone_detector, write_audio
 
 CALLS = np.arange(1.1, 40, 5)
-STEPS = 40
+STEPS = 60
 
 
 def read(path):

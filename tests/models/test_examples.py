@@ -39,7 +39,9 @@ def test_clips_of_one_length_are_labelled_whole(tmp_path, yes, no):
 
 def test_folders_name_targets_and_a_reference_is_negative_only_for_the_others(tmp_path):
     folder, found = labels(
-        tmp_path, {"wren/a.wav": (5, [1]), "robin/b.wav": (5, [2]), "robin/c.wav": (20, [])}
+        tmp_path,
+        {"wren/a.wav": (5, [1]), "robin/b.wav": (5, [2]), "robin/c.wav": (20, [])},
+        ["robin", "wren"],
     )
     assert found == {"a": [("wren", 1, 1.3)], "b": [("robin", 2, 2.3)]}
     assert [[x.target for x in audio.reviewed] for audio in folder.material] == [["wren"], ["robin"]]
@@ -53,12 +55,17 @@ def test_the_same_audio_as_yes_and_as_no_is_refused(tmp_path):
         label_examples([tmp_path], [], None)
 
 
+def test_recordings_with_neither_labels_nor_a_target_are_not_guessed_at(tmp_path):
+    with pytest.raises(listenpost.ListenpostError, match="Give --labels"):
+        labels(tmp_path, {"20240501/a.wav": (5, [1])})
+
+
 def test_clean_references_and_unlabelled_audio_find_the_faint_calls_in_that_audio(tmp_path):
     write_audio(tmp_path / "references" / "a.wav", beeps(6, [1, 3, 5], level=0.9))
     calls, others = np.arange(3.0, 90, 15), np.arange(9.0, 90, 15)
     field = beeps(90, calls, level=0.05, seed=1) + beeps(90, others, hz=2400, level=0.05, seed=2)
     path = write_audio(tmp_path / "field" / "a.wav", field)
-    options = {"band": (1000, 3500), "recipe": "quick", "steps": 150}
+    options = {"targets": "beep", "band": (1000, 3500), "recipe": "quick", "steps": 150}
     with pytest.raises(listenpost.ListenpostError, match="or unlabelled ones from the same place"):
         listenpost.train(tmp_path / "references", None, tmp_path / "m.onnx", **options)
     trained = listenpost.train(tmp_path / "references", None, tmp_path / "m.onnx", unlabelled=path, **options)

@@ -27,6 +27,8 @@ log = logging.getLogger(__name__)
 
 _AT_A_TIME = 32
 _POLL_S = 1
+# As when its band is higher than that of an earlier detector's clips.
+_MOST_FAILURES = 1000
 # A clip is stamped before it is committed, so one may appear a little way behind those already seen.
 _LATE = timedelta(minutes=1)
 
@@ -63,6 +65,9 @@ class Verifying:
             if row.id != self._verifier_id:
                 self._verifier_id, self._done_until, self._failed = row.id, None, set()
             clips = session.scalars(self._waiting(row.card.target_names)).all()
+        if len(self._failed) > _MOST_FAILURES:
+            log.warning("The verifier cannot score the older clips, and leaves them.")
+            clips, self._failed = [], set()
         if not clips:
             self._done_until = began - _LATE
             return 0
