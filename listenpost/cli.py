@@ -15,7 +15,6 @@ _SERVER_EXTRA = {
     "onnx",
     "scipy",
     "pydantic_settings",
-    "sklearn",
     "sqlalchemy",
     "torch",
     "uvicorn",

@@ -16,9 +16,9 @@ from listenpost_proto.base import Record
 from listenpost_proto.errors import UnreadableError
 
 from .material import LabelledAudio
+from .splits import MIN_CALLS
 from .truth import frame_truth
 
-FEWEST_CALLS = 10
 _REPLICATES = 1000
 # Neighbouring frames are alike, so whole blocks of them are resampled.
 _FRAMES_PER_BLOCK = 20
@@ -71,8 +71,8 @@ def compare_detectors(
 def compare_scores(
     truth: Array, weights: Array, blocks: Array, current: Array, candidate: Array, *, calls: int
 ) -> Comparison:
-    if calls < FEWEST_CALLS:
-        reason = f"The held-out audio has {calls} calls, and at least {FEWEST_CALLS} are needed."
+    if calls < MIN_CALLS:
+        reason = f"The held-out audio has {calls} calls, and at least {MIN_CALLS} are needed."
         return Comparison(verdict="cannot tell", calls=calls, reason=reason)
     if truth.all():
         return Comparison(verdict="cannot tell", calls=calls, reason="The held-out audio has only calls.")

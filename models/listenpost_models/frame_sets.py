@@ -2,20 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
 
 from listenpost_edge.pipeline.framing import is_heard, open_framer
 from listenpost_edge.pipeline.frontend import Floats
-from listenpost_edge.recorders.audio import open_audio
+from listenpost_edge.recorders.audio import Audio
 from listenpost_proto.card import FrontEnd
-from listenpost_proto.errors import ListenpostError, UnreadableError
 from listenpost_proto.spans import duration
 
 from .held_out import Doubles
-from .sources import Source
+from .sources import Source, open_source
 from .truth import frame_shares
 
 MAX_BYTES = 2**30
@@ -43,16 +41,19 @@ class FrameSet:
 
 def scan_inputs(source: Source, front_end: FrontEnd) -> Iterator[tuple[Doubles, Floats]]:
     """The starts and the inputs of the frames of a scan, less digital silence."""
-    try:
-        with open_audio(source.audio.path) as file:
-            framer, done = open_framer(front_end, file.sample_rate), 0
-            blocks = (framer.feed(block[:, source.channel]) for block in file.blocks())
-            for frames in chain(blocks, (framer.finish() for _ in range(1))):
-                heard = np.flatnonzero(is_heard(frames))
-                yield np.asarray((done + heard) * front_end.hop_s, float), frames[heard]
-                done += len(frames)
-    except UnreadableError as error:
-        raise ListenpostError(f"Cannot train on {source.audio.path}: {error}") from None
+    with open_source(source) as file:
+        done = 0
+        for frames in _frames_of(file, source.channel, front_end):
+            heard = np.flatnonzero(is_heard(frames))
+            yield np.asarray((done + heard) * front_end.hop_s, float), frames[heard]
+            done += len(frames)
+
+
+def _frames_of(file: Audio, channel: int, front_end: FrontEnd) -> Iterator[Floats]:
+    framer = open_framer(front_end, file.sample_rate)
+    for block in file.blocks():
+        yield framer.feed(block[:, channel])
+    yield framer.finish()
 
 
 def load_frames(
@@ -88,7 +89,7 @@ def shifted_calls(
         earliest = np.maximum(0, calls[:, 1] - front_end.frame_s)
         latest = np.minimum(calls[:, 0], source.duration_s - front_end.frame_s)
         starts = rng.uniform(earliest[earliest < latest], latest[earliest < latest])
-        with open_audio(source.audio.path) as file:
+        with open_source(source) as file:
             length = round(front_end.frame_s * file.sample_rate)
             for start, truth in zip(starts, _truth(source, targets, starts, front_end), strict=True):
                 framer, first = open_framer(front_end, file.sample_rate), round(start * file.sample_rate)

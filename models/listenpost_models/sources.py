@@ -130,13 +130,20 @@ def describe_targets(
 
 
 @contextmanager
-def read_columns(source: Source, front_end: FrontEnd) -> Iterator[Callable[[int, int], Floats]]:
-    """Yields a function from `first` and `stop` to those columns of power, as a scan would compute them."""
+def open_source(source: Source) -> Iterator[Audio]:
+    """It opened before, so a failure now ends the training."""
     try:
         with open_audio(source.audio.path) as file:
-            yield lambda first, stop: _columns(file, source.channel, front_end, first, stop)
+            yield file
     except UnreadableError as error:
         raise ListenpostError(f"Cannot train on {source.audio.path}: {error}") from None
+
+
+@contextmanager
+def read_columns(source: Source, front_end: FrontEnd) -> Iterator[Callable[[int, int], Floats]]:
+    """Yields a function from `first` and `stop` to those columns of power, as a scan would compute them."""
+    with open_source(source) as file:
+        yield lambda first, stop: _columns(file, source.channel, front_end, first, stop)
 
 
 def _columns(file: Audio, channel: int, front_end: FrontEnd, first: int, stop: int) -> Floats:

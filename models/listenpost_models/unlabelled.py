@@ -59,7 +59,8 @@ def sample_unlabelled(
 
 def load_pool(course: Course) -> Bank:
     """All audio, whatever is known of it, as a bank whose `negatives` are its frames."""
-    sources = [_wholly_negative(x.bare(), ["any"]) for x in (*course.sources, *course.unlabelled)]
+    everything = (*course.sources, *course.unlabelled)
+    sources = [x.bare().presuming({"any": [(0, x.duration_s)]}) for x in everything]
     return load_bank(sources, ["any"], course.front_end, course.rng)
 
 
@@ -116,7 +117,3 @@ def _likest(parts: Sequence[Scored], column: int, target: str, count: int, frame
         label = Label(target=target, start=start, end=start + frame_s, channel=source.channel)
         sources.append(replace(judged, audio=replace(judged.audio, labels=(label,))))
     return sources
-
-
-def _wholly_negative(source: Source, targets: Sequence[str]) -> Source:
-    return source.presuming({target: [(0, source.duration_s)] for target in targets})
