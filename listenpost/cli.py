@@ -4,7 +4,21 @@ import sys
 
 import typer
 
-from .commands import agreement, demo, edge, export, info, labels, scan, serve, train
+from .commands import (
+    agreement,
+    audit,
+    backup,
+    demo,
+    edge,
+    evaluate,
+    export,
+    info,
+    labels,
+    scan,
+    search,
+    serve,
+    train,
+)
 from .commands.terminal import say
 
 EXIT_MISUSE = 2
@@ -30,8 +44,12 @@ for command in (
     demo.demo,
     train.train,
     scan.scan,
+    search.search,
+    evaluate.evaluate,
     info.info,
     serve.serve,
+    backup.backup,
+    backup.restore,
     export.export,
     agreement.agreement,
     agreement.consensus,
@@ -39,6 +57,7 @@ for command in (
     app.command()(command)
 app.add_typer(edge.app, name="edge")
 app.add_typer(labels.app, name="labels")
+app.add_typer(audit.app, name="audit")
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from listenpost_proto.errors import ListenpostError
 
+from .chores import run_chores
 from .fleet.broker import run_broker
 from .fleet.gateway import Gateway
 from .jobs.worker import run_worker
@@ -35,12 +36,13 @@ def serve(settings: Settings, on_ready: Callable[[Study], None]) -> None:
         gateway = Gateway(study)
         web = _web_server(study)
         stop = threading.Event()
-        with ThreadPoolExecutor(5) as threads:
+        with ThreadPoolExecutor(6) as threads:
             running = [
                 threads.submit(_keep_broker_running, settings, stop),
                 threads.submit(gateway.run, stop),
                 threads.submit(run_worker, study, stop),
                 threads.submit(run_verifier, study, stop),
+                threads.submit(run_chores, study, stop),
             ]
             for part in running:
                 # Half a server would look alive and lose work, so one part's end is the end of all.

@@ -15,20 +15,12 @@ from ..processes import start_child, stop_child
 from ..results.tallies.upkeep import keep_up
 from ..settings import Settings
 from ..study import Study
+from .kinds import FUNCTIONS
 from .queue import LEASE, GaveWay, Work, claim, requeue, update_running
 from .tables import Job
 
 log = logging.getLogger(__name__)
 
-# Each takes the Work and the job's arguments, returns a message for people, and is safe to run again.
-_FUNCTIONS = {
-    "upload": "listenpost_server.training.uploads:import_upload",
-    "archive": "listenpost_server.archives.reading:read_archive",
-    "campaign": "listenpost_server.campaigns.filling:fill_campaign",
-    "import": "listenpost_server.exchange.importing:import_labels",
-    "train": "listenpost_server.training.retrain:retrain",
-    "compare": "listenpost_server.training.gate:compare_job",
-}
 _POLL_S = 0.3
 
 
@@ -46,7 +38,7 @@ def run_worker(study: Study, stop: threading.Event) -> None:
 
 def function_of(job: Job) -> Callable[..., str]:
     """Imported only now, as training needs torch."""
-    function: Callable[..., str] = resolve_name(_FUNCTIONS[job.kind])
+    function: Callable[..., str] = resolve_name(FUNCTIONS[job.kind])
     return function
 
 

@@ -13,12 +13,17 @@ from listenpost_proto.errors import ListenpostError
 
 from ..agreement import pages as agreement
 from ..archives import pages as archives
+from ..audits import pages as audits
 from ..campaigns import pages as campaigns
 from ..exchange import pages as exchange
+from ..explore import pages as explore
 from ..fleet import pages as fleet
+from ..operations import pages as operations
 from ..people import pages as people
+from ..reports import pages as reports
 from ..results import pages as results
 from ..review import pages as review
+from ..rounds import pages as rounds
 from ..study import Study
 from ..training import pages as training
 from . import overview
@@ -44,6 +49,11 @@ def create_app(study: Study) -> FastAPI:
         exchange,
         training,
         results,
+        explore,
+        rounds,
+        audits,
+        reports,
+        operations,
     ):
         app.include_router(feature.router)
     for kind in (HTTPException, RequestValidationError, ListenpostError, NoResultFound):

@@ -23,15 +23,18 @@ from ..study import Study
 _NAVIGATION = [
     ("/", "Overview", READERS),
     ("/review", "Review", ANNOTATORS),
+    ("/rounds", "Improve", LEADS),
     ("/campaigns", "Campaigns", LEADS),
     ("/labels", "Labels", LEADS),
     ("/archives", "Archives", LEADS),
     ("/detections", "Results", READERS),
     ("/detectors", "Detectors", LEADS),
+    ("/audits", "Evidence", READERS),
     ("/devices", "Devices", LEADS),
     ("/people", "People", ("admin",)),
 ]
 _PART_OF = dict.fromkeys(("/activity", "/sites", "/presence", "/exports"), "/detections")
+_PART_OF |= {"/explore": "/rounds", "/reports": "/audits", "/studies": "/audits"}
 
 
 # This and the check of a role are async only to spare each request two trips to another thread.

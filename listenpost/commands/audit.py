@@ -1,0 +1,3 @@
+import typer
+
+app = typer.Typer(help="Weighted samples.", no_args_is_help=True)

@@ -1,0 +1,6 @@
+def backup() -> None:
+    """Copy a study."""
+
+
+def restore() -> None:
+    """Bring a study back."""

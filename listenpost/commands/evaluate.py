@@ -1,0 +1,2 @@
+def evaluate() -> None:
+    """Write a detector's report."""

@@ -1,0 +1,2 @@
+def search() -> None:
+    """Find the frames most like an example."""

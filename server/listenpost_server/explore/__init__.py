@@ -1,0 +1,1 @@
+"""Finding the first calls with no detector: clusters, and search by example."""

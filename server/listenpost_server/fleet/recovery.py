@@ -1,0 +1,5 @@
+from ..study import Study
+
+
+def after_restore(study: Study) -> None:
+    """To be written."""

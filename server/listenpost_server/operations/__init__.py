@@ -1,0 +1,1 @@
+"""Keeping a server well: backups, retention, health and logs."""

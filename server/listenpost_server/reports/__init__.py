@@ -1,0 +1,1 @@
+"""A detector's report, and the studies of annotators."""

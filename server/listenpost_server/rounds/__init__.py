@@ -1,0 +1,1 @@
+"""The active-learning loop: what to label next, when to retrain and when to stop."""
