@@ -1,6 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
+export PATH := $(PATH):$(abspath $(VENV))/programs/bin:/usr/sbin
+# Tests start hundreds of processes, which would each compile what they import.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test suite check install
 
@@ -9,9 +12,7 @@ demo: install
 
 test: check suite
 
-# Tests start hundreds of processes, which would each compile the source where Python may not cache it.
 suite: install $(VENV)/node_modules/axe-core
-	$(BIN)/python -m compileall -q proto edge models server listenpost
 	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(OPTIONS)
 
 check: install
@@ -24,7 +25,7 @@ install: $(VENV)/installed
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet torch==2.13.0 --editable ".[server,dask,dev]"
+	$(BIN)/pip install --quiet --no-compile torch==2.13.0 --editable ".[server,dask,dev]"
 	touch $@
 
 # Checks the pages' accessibility. Without npm, those tests skip.
