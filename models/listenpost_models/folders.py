@@ -52,7 +52,7 @@ def label_recordings(
     finished = reviewed_to_learn(reviewed_file, index, warnings) if reviewed_file else {}
     names = sorted({row.target for found in rows.values() for row in found if row.kind == "label"} - {""})
     targets = list(dict.fromkeys(targets)) or names
-    warnings += _doubts_about(targets, names)
+    warnings += doubts_about(targets, names)
 
     folder = LabelledFolder([], {}, targets, {}, warnings, [])
     copies: dict[str, list[Path]] = defaultdict(list)
@@ -69,25 +69,40 @@ def label_recordings(
 
     # Copies pool their labels, or a call boxed in one would be a negative in the other.
     for same in copies.values():
+        found = [row for path in same for row in rows.get(path, ())]
+        done = [row for path in same for row in finished.get(path, ())] if reviewed_file else None
         recording = folder.recordings[same[0]]
-        found = by_majority([row for path in same for row in rows.get(path, ())])
-        kept = _fit(_labels(found, targets), recording, same[0], warnings)
-        if reviewed_file:
-            done = [row for path in same for row in finished.get(path, ())]
-        elif all_reviewed:
-            done = [Entry("", channel=channel) for channel in sorted({x.channel for x in kept} or {0})]
-        else:
-            done = reviewed_audio(found)
-        done += [
-            Entry("", x.start, x.end, target=x.target, channel=x.channel) for x in kept if x.verdict == "no"
-        ]
-        spans = _reviewed_spans(done, recording, targets)
-        folder.material.append(LabelledAudio(same[0], recording.id, recording.group, kept, spans))
+        folder.material.append(known_audio(same[0], recording, found, targets, warnings, all_reviewed, done))
     if any(recording.channels > 1 for recording in folder.recordings.values()) and not any(
         any(channels(audio)) for audio in folder.material
     ):
         warnings.append("Only channel 1 of each recording is used. A column `channel` can name another.")
     return folder
+
+
+def known_audio(
+    path: Path,
+    recording: Recording,
+    rows: list[Entry],
+    targets: Sequence[str],
+    warnings: list[str],
+    all_reviewed: bool = False,
+    finished: list[Entry] | None = None,
+) -> LabelledAudio:
+    """What a recording's rows come to. `finished`, if given, is the only audio that was reviewed."""
+    found = by_majority(rows)
+    kept = _fit(_labels(found, targets), recording, path, warnings)
+    if finished is not None:
+        done = finished
+    elif all_reviewed:
+        done = [Entry("", channel=channel) for channel in sorted({x.channel for x in kept} or {0})]
+    else:
+        done = reviewed_audio(found)
+    refused = [
+        Entry("", x.start, x.end, target=x.target, channel=x.channel) for x in kept if x.verdict == "no"
+    ]
+    spans = _reviewed_spans(done + refused, recording, targets)
+    return LabelledAudio(path, recording.id, recording.group, kept, spans)
 
 
 def find_audio(paths: Sequence[Path]) -> list[Path]:
@@ -108,7 +123,7 @@ def _labels(rows: list[Entry], targets: Sequence[str]) -> list[Label]:
     return [row.label() for row in named + [row._replace(target=name) for row in unnamed for name in targets]]
 
 
-def _doubts_about(targets: Sequence[str], names: list[str]) -> Iterator[str]:
+def doubts_about(targets: Sequence[str], names: list[str]) -> Iterator[str]:
     for target in targets:
         if target not in names:
             yield f'No label is "{target}". The labels are: {some(names) or "none"}.'

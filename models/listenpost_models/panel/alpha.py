@@ -31,6 +31,19 @@ def alpha(ratings: Ratings, level: Level = "nominal", positions: ArrayLike | Non
     return _interval(paired, np.asarray(numbers, float), weight, why)
 
 
+def alpha_with_colleagues(judges: Ratings, everyone: Ratings) -> Statistic:
+    """Ordinal, over the pairs that hold one of `judges`. If they are everyone, it is their plain alpha."""
+    own, shared = judges.counts.toarray(), everyone.counts.toarray()
+    others = shared[:, None, :] - np.eye(everyone.values)
+    return _of_pairs(own[:, :, None] * others / np.maximum(everyone.votes - 1, 1)[:, None, None])
+
+
+def alpha_with_outsider(judges: Ratings, outsider: Ints) -> Statistic:
+    """Ordinal, over the pairs of a judge and the outsider, who has a value or MISSING for each unit."""
+    said = outsider[:, None] == np.arange(judges.values)
+    return _of_pairs(judges.counts.toarray()[:, :, None] * said[:, None, :])
+
+
 def reliability(value: float) -> str:
     return "good" if value > GOOD else "tolerable" if value >= TOLERABLE else "unreliable"
 
@@ -67,13 +80,26 @@ def _nominal(ratings: Ratings, weight: Floats, why: str) -> Statistic:
 
 
 def _ordinal(ratings: Ratings, weight: Floats, why: str) -> Statistic:
-    """The distance is that between mean ranks, which change with each replicate's totals."""
     lower, upper = np.triu_indices(ratings.values, 1)
     counts = ratings.counts.tocsc()
-    unlike = diags_array(weight) @ (counts[:, lower] * counts[:, upper])
+    return _of_coincidences(counts, diags_array(weight) @ (counts[:, lower] * counts[:, upper]), why)
+
+
+def _of_pairs(tables: Floats) -> Statistic:
+    """From each unit's table of one rating's value against another's."""
+    both_ways = (tables + tables.transpose(0, 2, 1)) / 2
+    lower, upper = np.triu_indices(tables.shape[1], 1)
+    why = ONE_VALUE if tables.any() else NOTHING_SHARED
+    return _of_coincidences(csr_array(both_ways.sum(axis=2)), csr_array(both_ways[:, lower, upper]), why)
+
+
+def _of_coincidences(counts: csr_array, unlike: csr_array, why: str) -> Statistic:
+    """The distance is that between mean ranks, which change with each replicate's totals."""
+    values = counts.shape[1]
+    lower, upper = np.triu_indices(values, 1)
 
     def of_sums(sums: Floats) -> Floats:
-        totals, observed = sums[:, : ratings.values], sums[:, ratings.values :]
+        totals, observed = sums[:, :values], sums[:, values:]
         ranks = totals.cumsum(axis=1) - totals / 2
         distance = (ranks[:, upper] - ranks[:, lower]) ** 2
         expected = (totals[:, lower] * totals[:, upper] * distance).sum(axis=1)

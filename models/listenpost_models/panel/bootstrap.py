@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.sparse import csr_array, hstack
+from scipy.sparse import csr_array, diags_array, hstack
 
 from .ratings import Floats
 
@@ -49,7 +49,25 @@ def estimate(
     """`blocks` numbers each unit's recording or stretch of time. Without it every unit is its own block."""
     if (value := statistic.value) is None:
         return Estimate(None, note=statistic.why_undefined)
-    return _limits(value, *_replicate(statistic, blocks, replicates, np.random.default_rng(seed)))
+    return with_limits(value, *_replicate(statistic, blocks, replicates, np.random.default_rng(seed)))
+
+
+def replicates_of(statistic: Statistic, blocks: ArrayLike | None, replicates: int, seed: int = 0) -> Floats:
+    """Statistics in which the same units take part get the same draws from the same seed."""
+    return _replicate(statistic, blocks, replicates, np.random.default_rng(seed))[0]
+
+
+def quotient(top: ArrayLike, bottom: ArrayLike, why_undefined: str) -> Statistic:
+    """One sum over the units divided by another."""
+    terms = csr_array(np.column_stack([top, bottom]).astype(float))
+    return Statistic(terms, lambda sums: ratio(sums[:, 0], sums[:, 1]), why_undefined)
+
+
+def weighted(statistic: Statistic, weights: Floats) -> Statistic:
+    """Weights are scaled to a mean of 1, so that alpha still knows how many ratings it rests on."""
+    counted = weights[(abs(statistic.terms).sum(axis=1) > 0) & (weights > 0)]
+    scale = diags_array(weights / (counted.mean() if len(counted) else 1))
+    return replace(statistic, terms=csr_array(scale @ statistic.terms))
 
 
 def difference(first: Statistic, second: Statistic) -> Statistic:
@@ -78,7 +96,7 @@ def estimate_between_groups(
         _replicate(side, its_blocks, replicates, random)
         for side, its_blocks in zip((first, second), blocks, strict=True)
     )
-    return _limits(first.value - second.value, one - other, min(one_count, other_count))
+    return with_limits(first.value - second.value, one - other, min(one_count, other_count))
 
 
 def defined(number: float) -> float | None:
@@ -91,7 +109,8 @@ def ratio(top: ArrayLike, bottom: ArrayLike) -> Floats:
     return np.asarray(top / np.where(bottom > 0, bottom, np.nan))
 
 
-def _limits(value: float, figures: Floats, blocks: int) -> Estimate:
+def with_limits(value: float, figures: Floats, blocks: int) -> Estimate:
+    """`figures` are the replicates."""
     usable = figures[np.isfinite(figures)]
     bare = Estimate(value, blocks=blocks, undefined_replicates=len(figures) - len(usable))
     if blocks < 2 or not len(usable):

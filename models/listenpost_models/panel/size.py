@@ -1,13 +1,13 @@
 """Would more people help? Whether agreement has steadied, and what panels of each size achieve."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import comb
 
 import numpy as np
 
 from .pairs import Pair
-from .ratings import MISSING, YES, Ints, Ratings
+from .ratings import MISSING, YES, Bools, Floats, Ints, Ratings
 
 STEADY_WITHIN = 0.02
 STEADY_OVER = 3
@@ -72,13 +72,12 @@ def panel_curve(ratings: Ratings, reference: Ints, positive: int = YES) -> list[
 
     Every size is scored on the same units: the half or more that have the most votes.
     """
-    known = (reference != MISSING) & (ratings.votes > 0)
-    if not known.any():
+    units, largest = well_voted(ratings, reference != MISSING)
+    if not largest:
         return []
-    largest = min(LARGEST_PANEL, int(np.median(ratings.votes[known])))
     shape = (ratings.votes.max() + 1, ratings.votes.max() + 1, 2)
     cases = np.ravel_multi_index((ratings.votes, ratings.votes_for(positive), reference == positive), shape)
-    cases, times = np.unique(cases[known & (ratings.votes >= largest)], return_counts=True)
+    cases, times = np.unique(cases[units], return_counts=True)
     votes, yeses, truths = np.unravel_index(cases, shape)
     counts, true = list(zip(votes.tolist(), yeses.tolist(), strict=True)), truths == 1
     curve = []
@@ -90,10 +89,28 @@ def panel_curve(ratings: Ratings, reference: Ints, positive: int = YES) -> list[
     return curve
 
 
+def well_voted(ratings: Ratings, among: Bools) -> tuple[Bools, int]:
+    """The half or more of those units that have the most votes, and the largest panel that all can seat."""
+    known = among & (ratings.votes > 0)
+    largest = min(LARGEST_PANEL, int(np.median(ratings.votes[known]))) if known.any() else 0
+    return known & (ratings.votes >= largest), largest
+
+
+def chances_of_majority(ratings: Ratings, size: int, positive: int = YES) -> Floats:
+    """For each unit, the share of its panels of this size in which most mark it. 0 if it has too few votes."""
+    base = ratings.annotators + 1
+    cases, case = np.unique(ratings.votes * base + ratings.votes_for(positive), return_inverse=True)
+    counts = (divmod(one, base) for one in cases.tolist())
+    return np.array([_chance_of_majority(*x, size) if x[0] >= size else 0.0 for x in counts])[case]
+
+
 def plateau(curve: Sequence[PanelScore]) -> int | None:
     """The smallest panel that is about as good as the best. By F1, as rare calls make any accuracy high."""
-    scores = {point.size: point.f1 for point in curve if point.f1 is not None}
-    good = (size for size, f1 in scores.items() if f1 >= max(scores.values()) - PLATEAU_WITHIN)
+    return smallest_as_good({point.size: point.f1 for point in curve if point.f1 is not None})
+
+
+def smallest_as_good(scores: Mapping[int, float]) -> int | None:
+    good = (size for size, score in scores.items() if score >= max(scores.values()) - PLATEAU_WITHIN)
     return min(good, default=None)
 
 

@@ -23,6 +23,8 @@ from listenpost_models.panel.ratings import MISSING, YES, from_matrix
 from listenpost_models.panel.size import panel_curve
 from listenpost_models.panel.stopping import is_decided
 from listenpost_models.ranking import curve
+from listenpost_models.studies.plans import Plan
+from listenpost_models.studies.untrained import study_labels
 
 TARGETS = ("Whistle", "Click", "Buzz")
 ANNOTATORS = ("annotator1", "annotator2")
@@ -278,6 +280,19 @@ def test_bluebirds_complete(bluebirds, expected):
         "subgroup_majority_accuracy": {str(x.size): x.accuracy for x in panel_curve(ratings, truth, 1)},
     }
     assert_holds(figures, entry, apart_from=["lead_by_4"])
+
+
+def test_bluebirds_panel_size_study(bluebirds, expected):
+    _, matrix, truth = bluebirds
+    entry = expected["bluebirds"]["complete"]["subgroup_majority_accuracy"]
+    plan = Plan("panel-labels", panels=100)
+    study = study_labels(from_matrix(matrix * YES, 3), truth * YES, None, plan, "bluebird")
+    accuracies = {str(row.size): row.scores["Accuracy"] for row in study.rows}
+    assert_holds({size: one.mean.value for size, one in accuracies.items()}, entry)
+    # The panels that were drawn converge on the same.
+    for one in accuracies.values():
+        assert fmean(one.each) == pytest.approx(one.mean.value, abs=3 * one.spread / plan.panels**0.5)
+    assert accuracies["13"].difference.low > 0
 
 
 def test_bluebirds_early_stop(bluebirds, expected):
