@@ -20,14 +20,17 @@ from ..recorders.deployments import FieldNotes
 from ..recorders.describe import describe
 from ..recorders.identify import Fingerprint
 from ..recorders.signature import check_recovery, file_signature
+from ..search.sampling import is_sampler
 from . import metrics
 from .cutting import Heard
 from .health.levels import Sound
 from .joins import Joined
 from .parts import Parts
 from .pools import Pool, day_pool
+from .probation import DetectorError
 from .reporting import Findings, Run
 from .state import NoRoomError
+from .trial import Stretch
 from .updates import Running
 from .watch import Watcher
 
@@ -51,6 +54,7 @@ class _Taken:
     joined: Joined = field(default_factory=Joined)
     # For a recording heard before: whether its start or site has only now become known.
     is_better_known: bool = False
+    compared: Stretch | None = None
 
 
 class FolderListener:
@@ -67,6 +71,7 @@ class FolderListener:
         # When each file that failed is due again, and how long its next rest is.
         self._failed: dict[Path, tuple[float, float]] = {}
         self._detector: str | None = None
+        self._is_sampling = False
         if not watcher.is_there:
             log.warning("%s is not there yet. Waiting for it to appear.", watcher.folder)
 
@@ -80,10 +85,18 @@ class FolderListener:
             return None
         return f"{self._watcher.folder} is not there. Is the card in, and mounted?"
 
+    def health(self) -> dict[str, bool]:
+        return {}
+
     def step(self) -> float:
         """Take one recording, if one is ready, and say how long to rest. Releases swap between recordings."""
         parts, began = self._parts, self._parts.clock.steady()
         running = parts.updater.running
+        if running and is_sampler(running.detector.card) != self._is_sampling:
+            # What only a sampler has heard has not been listened to.
+            self._is_sampling = not self._is_sampling
+            self._queue.clear()
+            self._watcher.forget_all()
         if running and not self._queue:
             self._retry_failed(running)
             self._queue.extend(self._watcher.poll())
@@ -119,7 +132,7 @@ class FolderListener:
         signature = derive_id(name)
         try:
             # With other field notes, a file is read again for what they add.
-            signature = derive_id(file_signature(path), self._notes_id)
+            signature = derive_id(file_signature(path), self._notes_id, self._is_sampling)
             if self._state.value("SELECT has_failed FROM files WHERE signature = ?", signature) == 0:
                 return True
             self._note_try(signature)
@@ -131,7 +144,11 @@ class FolderListener:
         except NoRoomError:
             return False
         except (UnreadableError, OSError, ValueError, OverflowError, MemoryError) as error:
-            if self._watcher.is_unchanged(path):
+            # The detector before takes the file instead.
+            is_put_back = isinstance(error, DetectorError) and self._parts.updater.go_back(
+                running, str(error)
+            )
+            if not is_put_back and self._watcher.is_unchanged(path):
                 return self._fail(path, name, signature, str(error))
             taken = None
         if taken is None or not self._watcher.is_unchanged(path):
@@ -140,6 +157,8 @@ class FolderListener:
         if not self._parts.disk.write(lambda with_clips: self._store(taken, signature, with_clips)):
             return False
         self._failed.pop(path, None)
+        if taken.compared:
+            taken.compared.finish()
         reports = [findings.report for findings in (*taken.findings, *taken.joined.findings)]
         metrics.count_reports(reports)
         found = sum(len(report.detections) for report in reports)
@@ -160,12 +179,17 @@ class FolderListener:
         parts = self._parts
         channels = chosen_channels(audio.channels, self._channel)
         fingerprint, sounds = Fingerprint(audio), [Sound() for _ in channels]
+        parts.updater.note_rate(audio.sample_rate)
+        trial = running.trial
+        compared = Stretch(trial, running.detector, audio.sample_rate) if trial and trial.is_on else None
 
         def blocks() -> Iterator[Samples]:
             for block in fingerprint.watch(audio.blocks()):
                 parts.pulse.beat()
                 for channel, sound in zip(channels, sounds, strict=True):
                     sound.add(block[:, channel])
+                if compared:
+                    compared.feed(block[:, channels[0]])
                 yield block
 
         scored = score_channels(running.detector, audio.sample_rate, blocks(), channels)
@@ -185,13 +209,15 @@ class FolderListener:
             run = Run(recording, one.channel, running, pool)
             report = parts.reporter.report(run, one.scores, one.effort)
             findings.append(parts.reporter.add_clips(run, report, Heard(one.scores, audio)))
+        if self._is_sampling:
+            return _Taken(recording, findings)
         joined = parts.joins.prepare(findings, len(scored[0].scores), audio, path, description)
-        return _Taken(recording, findings, joined)
+        return _Taken(recording, findings, joined, compared=compared)
 
     def _store(self, taken: _Taken, signature: str, with_clips: bool) -> None:
         parts, recording = self._parts, taken.recording
         self._state.execute("INSERT OR REPLACE INTO files VALUES (?, 0)", signature)
-        if taken.findings or taken.is_better_known:
+        if (taken.findings and not self._is_sampling) or taken.is_better_known:
             sql = "INSERT OR REPLACE INTO recordings VALUES (?, ?, ?)"
             self._state.execute(sql, recording.id, next(iter(recording.marks), None), wire.encode(recording))
         if taken.is_better_known:

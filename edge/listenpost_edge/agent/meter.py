@@ -69,6 +69,15 @@ class Meter:
         self._advance()
         return self.whole(account) - self._used[account]
 
+    def wait_s(self, account: Account, size: float) -> float:
+        """How long the account takes to gain that much room, at the most until the month ends."""
+        share, today = self._advance(), datetime.fromtimestamp(self._time, UTC)
+        month_s = calendar.monthrange(today.year, today.month)[1] * 86400
+        needed = size / self.whole(account)
+        if share + needed <= 1:
+            return needed * month_s
+        return datetime(today.year, today.month, 1, tzinfo=UTC).timestamp() + month_s - self._time
+
     def charge(self, account: Account, size: float) -> None:
         self._advance()
         self._used[account] += size

@@ -22,7 +22,7 @@ from listenpost_proto.records import Problem
 from ..recorders.deployments import FieldNotes
 from . import metrics
 from .clock import this_host
-from .enrolment import Identity, load_identity
+from .enrolment import IDENTITY_FILE, PENDING_FILE, Identity, join, load_identity
 from .folder import FolderListener
 from .health.check import LOCK_FILE
 from .health.status import STATUS_NOTE, Listener, Status, Vitals, keep_watch
@@ -38,6 +38,7 @@ from .watch import Watcher
 log = logging.getLogger(__name__)
 
 _RETRY_S = 2
+_LONGEST_JOIN_WAIT_S = 60
 _M_ARENA_MAX = -8
 _DAMAGED_FILE = "damaged.db"
 
@@ -51,6 +52,8 @@ class Options:
     windows: Schedule = field(default_factory=Schedule)
     cap_mb: float | None = None
     resend: bool = False
+    # Which of these take the place of the release's settings.
+    own_options: tuple[str, ...] = ()
 
 
 def watching(
@@ -70,6 +73,8 @@ def listening_live(
 
 
 def run_agent(data: Path, options: Options, stop: threading.Event) -> None:
+    if not _join_if_pending(data, stop):
+        return
     identity = load_identity(data)
     _share_one_heap()
     try:
@@ -81,6 +86,21 @@ def run_agent(data: Path, options: Options, stop: threading.Event) -> None:
         raise ListenpostError(f"Another agent is already running on {data}.") from None
     except PermissionError as error:
         raise ListenpostError(f"Cannot write in {data}: {error.strerror}") from None
+
+
+def _join_if_pending(data: Path, stop: threading.Event) -> bool:
+    """The network may come up long after the boot. False if the agent was stopped first."""
+    wait_s = _RETRY_S
+    while (data / PENDING_FILE).exists() and not (data / IDENTITY_FILE).exists():
+        try:
+            log.info('Joined as "%s"', join((data / PENDING_FILE).read_text(), data).name)
+        except ListenpostError as error:
+            log.error("%s Trying again.", f"{error}".rstrip(".") + ".")
+            notify("READY=1\nWATCHDOG=1\nSTATUS=Trying to join")
+            if stop.wait(wait_s):
+                return False
+            wait_s = min(2 * wait_s, _LONGEST_JOIN_WAIT_S)
+    return True
 
 
 def _share_one_heap() -> None:
@@ -122,7 +142,7 @@ def _run(parts: Parts, options: Options, stop: threading.Event) -> None:
     parts.disk.write(lambda _: parts.outbox.reopen(options.resend))
     parts.disk.write(lambda _: parts.state.set_note(STATUS_NOTE, None))
     listener = options.listener(parts)
-    vitals = Vitals(parts, listener)
+    vitals = Vitals(parts, listener, options.own_options)
     link = Link(parts, vitals.heartbeat, options.windows, Pulse(ending))
     if not parts.updater.running:
         log.info("No detector yet. Listening starts when the server releases one.")

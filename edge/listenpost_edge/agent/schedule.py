@@ -9,7 +9,10 @@ from astral import Observer, sun
 
 from listenpost_proto import spans
 from listenpost_proto.errors import ListenpostError
+from listenpost_proto.settings import DeviceSettings
 from listenpost_proto.spans import Span
+
+from ..recorders.zones import parse_zone
 
 _CLOCK = re.compile(r"([01]?\d|2[0-3]):([0-5]\d)|24:00")
 _SUN = re.compile(r"(sunrise|sunset)(?:([+-])(?=\d)(?:(\d{1,2})h)?(?:(\d{1,3})m)?)?")
@@ -32,24 +35,49 @@ class Schedule:
         self._windows = [_parse_window(text) for given in windows for text in given.split(",")]
         events = {one.event for window in self._windows for one in window}
         if "midnight" in events and zone is None:
-            raise ListenpostError("Times by the clock need --timezone, such as UTC+10 or Europe/Lisbon.")
+            raise ListenpostError(
+                "Times by the clock need a time zone (--timezone), such as UTC+10 or Europe/Lisbon."
+            )
         if events - {"midnight"} and position is None:
-            raise ListenpostError("Sunrise and sunset need --position, such as -27.47,153.03.")
+            raise ListenpostError("Sunrise and sunset need a position (--position), such as -27.47,153.03.")
         self._observer = _parse_position(position) if position else Observer()
         # On the sun's own time, a date's sunrise always comes before its sunset.
         self._solar_zone = timezone(timedelta(minutes=round(self._observer.longitude * 4)))
         self._zone = zone or self._solar_zone
         self._known: tuple[int, list[Span]] | None = None
+        self._own = zone, position
+        self._other: tuple[tuple[str, ...], Schedule] | None = None
+
+    def or_else(self, windows: str, settings: DeviceSettings) -> "Schedule":
+        """With no windows of its own, a release's; but by its own zone and position, if it has them."""
+        if self._windows:
+            return self
+        key, other = (windows, settings.timezone, settings.position), self._other
+        if other is None or other[0] != key:
+            zone = self._own[0] or (parse_zone(settings.timezone) if settings.timezone else None)
+            position = self._own[1] or settings.position or None
+            self._other = other = key, Schedule([windows] if windows else (), zone, position)
+        return other[1]
 
     def is_on(self, now: float) -> bool:
-        if not self._windows:
-            return True
+        return not self._windows or any(start <= now < end for start, end in self._spans_around(now))
+
+    def next_pause(self, now: float) -> Span | None:
+        """The time off that has begun or comes next. None if no window follows it within two days."""
+        begins = now
+        for start, end in self._spans_around(now):
+            if start > now:
+                return begins, start
+            begins = max(begins, end)
+        return None
+
+    def _spans_around(self, now: float) -> list[Span]:
         day = int(now // _DAY_S)
         if self._known is None or self._known[0] != day:
             today = datetime.fromtimestamp(now, UTC).date()
             days = [today + timedelta(days=ahead) for ahead in range(-3, 3)]
             self._known = day, spans.union(self._span(*one, day) for one in self._windows for day in days)
-        return any(start <= now < end for start, end in self._known[1])
+        return self._known[1]
 
     def _span(self, first: _Time, last: _Time, day: date) -> Span:
         return self._at(first, day), self._at(last, day + timedelta(days=_is_overnight(first, last)))

@@ -20,7 +20,7 @@ _MIGRATIONS = [
     CREATE TABLE outbox (
         position INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, kind TEXT NOT NULL,
         lane INTEGER NOT NULL, status TEXT NOT NULL, size INTEGER NOT NULL, created REAL NOT NULL,
-        rejected TEXT, body BLOB NOT NULL
+        rejected TEXT, era REAL, receipted REAL, body BLOB NOT NULL
     );
     CREATE INDEX outbox_by_status ON outbox (status, lane, position, size, created, id);
     CREATE TABLE tallies (

@@ -59,6 +59,9 @@ class Watcher:
         """Have the file handed out again."""
         self._files.pop(str(path), None)
 
+    def forget_all(self) -> None:
+        self._files.clear()
+
 
 def _stamp(path: Path) -> int | None:
     try:

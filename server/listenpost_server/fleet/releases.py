@@ -1,30 +1,35 @@
-"""Signing releases, and choosing which one a device gets."""
+"""Releasing a detector or settings, taking a release back, and handing out the files."""
 
-from importlib.metadata import distribution
+from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
-from sqlalchemy import select, update
+from pydantic import ValidationError
+from sqlalchemy import select, union
 from sqlalchemy.orm import Session
 
-from listenpost_proto import wire
-from listenpost_proto.card import Card
-from listenpost_proto.errors import ListenpostError
-from listenpost_proto.heartbeat import Heartbeat, Reply
-from listenpost_proto.release import CHUNK_BYTES, Chunk, Manifest, Pull, ReleaseFile, SignedRelease, sign
+from listenpost_edge.agent.schedule import Schedule
+from listenpost_edge.search.sampling import is_sampler
+from listenpost_proto.errors import ListenpostError, explain
+from listenpost_proto.release import CHUNK_BYTES, Chunk, Pull
 from listenpost_proto.settings import DeviceSettings
 from listenpost_proto.wire import MalformedError
 
 from ..people.tables import Person
-from ..results.tables import DetectionRow, Run
 from ..study import Study
 from ..training.tables import ComparisonRow, DetectorRow
-from .tables import Device, Release
+from .history import add_release, earlier_releases, groups_reached, take_turn
+from .history import newest_release as newest_release
+from .offers import speech_file, speech_model_path
+from .rollouts import begin_rollout, stop_rollouts
+from .tables import FLEET, Release, Rollout
 
-_WANTED_PER_REPLY = 100
 
-
-def current_release(session: Session) -> Release | None:
-    return session.scalar(select(Release).order_by(Release.sequence.desc()).limit(1))
+def current_release(session: Session, group: str = FLEET) -> Release | None:
+    """None until a detector is released. One that is still being tried is not, nor is a sampler."""
+    release = newest_release(session, group)
+    return None if release is None or is_sampler(release.detector.card) else release
 
 
 def publish(
@@ -34,76 +39,97 @@ def publish(
     person: Person,
     settings: DeviceSettings | None = None,
     comparison: ComparisonRow | None = None,
+    *,
+    group: str | None = None,
+    staged: bool = True,
 ) -> Release:
-    """Without `settings`, those of the current release carry over."""
-    current = current_release(session)
-    settings = settings or DeviceSettings.model_validate(current.settings if current else {})
-    files = {"detector": ReleaseFile(sha256=detector.sha256, size=detector.size)}
-    if settings.withhold_speech:
-        model = speech_model()
-        files["speech"] = ReleaseFile(sha256=study.storage.put(model), size=len(model))
-    manifest = Manifest(
-        study=study.keys.study_id,
-        sequence=current.sequence + 1 if current else 1,
-        files=files,
-        settings=settings,
-    )
-    release = Release(
-        sequence=manifest.sequence,
-        detector_id=detector.id,
-        settings=manifest.settings.model_dump(mode="json"),
-        files=[file.sha256 for file in files.values()],
-        signed=wire.encode(sign(manifest, study.keys.signing_key)),
-        person_id=person.id,
-        comparison_id=comparison.id if comparison else None,
-    )
-    session.add(release)
-    session.execute(update(Device).values(has_news=True))
-    return release
+    """Release to one group or, with None, to all devices; and return the release that is then current.
+
+    Where there are enough devices, a few try the detector first, and until then nothing changes. The first
+    detector, and one that comes with `settings`, goes out at once.
+    """
+    take_turn(session)
+    current, comparison_id = current_release(session, group or FLEET), comparison.id if comparison else None
+    is_tried = current and staged and settings is None
+    if current and is_tried and begin_rollout(session, group, detector, person, comparison_id):
+        return current
+    stop_rollouts(session, group, f"Detector {detector.number} was released.")
+    return [
+        add_release(session, one, detector, person, "", settings, comparison_id)
+        for one in groups_reached(session, group)
+    ][-1]
+
+
+def change_settings(session: Session, person: Person, changes: Mapping[str, Any], group: str | None) -> None:
+    """The same detector under a new number. A change for all devices spares what a group has set itself."""
+    take_turn(session)
+    if (base := newest_release(session, group or FLEET)) is None:
+        raise ListenpostError("Release a detector first: settings travel with it.")
+    wanted = _checked({**base.settings, **changes}).model_dump(mode="json")
+    changed = [name for name, value in wanted.items() if value != base.settings[name]]
+    for one in groups_reached(session, group):
+        last = newest_release(session, one) or base
+        follows = [name for name in changed if last.settings[name] == base.settings[name]]
+        if last.detector_id != base.detector_id and "thresholds" in follows:
+            follows.remove("thresholds")
+        if follows:
+            settings = _checked(last.settings | {name: wanted[name] for name in follows}, one)
+            note = "Changed " + ", ".join(name.replace("_", " ") for name in follows)
+            add_release(session, one, last.detector, person, note, settings, last.comparison_id)
+
+
+def take_back(session: Session, person: Person, detector_id: str, group: str | None) -> None:
+    """Whoever runs that detector returns to the one before, at once. A second click finds nobody."""
+    take_turn(session)
+    for one in groups_reached(session, group):
+        last = newest_release(session, one)
+        if last and last.detector_id == detector_id and (earlier := earlier_releases(session, last)):
+            note = f"Took back detector {last.detector.number}"
+            stop_rollouts(session, one, f"{note}.")
+            release = add_release(
+                session, one, earlier[0].detector, person, note, None, earlier[0].comparison_id
+            )
+            release.earlier = [older.sequence for older in earlier[1:]]
 
 
 def speech_model() -> bytes:
-    return _speech_model_file().read_bytes()
+    return speech_model_path().read_bytes()
 
 
 def speech_filter_file(session: Session) -> Path | None:
     """The model that the server's own clips must pass. None only if the devices, too, let speech through."""
-    release = current_release(session)
-    withholds = DeviceSettings.model_validate(release.settings if release else {}).withhold_speech
-    return _speech_model_file() if withholds else None
-
-
-def _speech_model_file() -> Path:
-    # Found without importing its package, which would import torch.
-    return Path(str(distribution("silero-vad").locate_file("silero_vad/data/silero_vad.onnx")))
-
-
-def change_settings(study: Study, person: Person, settings: DeviceSettings) -> None:
-    """The current detector again, under a new number."""
-    with study.write() as session:
-        if (current := current_release(session)) is None:
-            raise ListenpostError("Release a detector first: settings travel with it.")
-        publish(study, session, current.detector, person, settings)
-
-
-def can_run(heartbeat: Heartbeat, card: Card) -> bool:
-    return card.version <= heartbeat.card_version and card.front_end.version in heartbeat.front_ends
-
-
-def reply_to(session: Session, device: Device, heartbeat: Heartbeat) -> Reply:
-    """The newest release that the device can run, if it is not running it, and the clips wanted of it."""
-    newer = select(Release).where(Release.sequence > heartbeat.release).order_by(Release.sequence.desc())
-    release = next((one for one in session.scalars(newer) if can_run(heartbeat, one.detector.card)), None)
-    wanted = select(DetectionRow.id).filter_by(clip_request="wanted").join(Run).filter_by(device_id=device.id)
-    return Reply(
-        release=wire.decode(SignedRelease, release.signed) if release else None,
-        wanted_clips=tuple(session.scalars(wanted.order_by(DetectionRow.id).limit(_WANTED_PER_REPLY))),
-    )
+    release = newest_release(session)
+    return speech_model_path() if release is None or release.settings["withhold_speech"] else None
 
 
 def read_chunk(study: Study, pull: Pull) -> Chunk:
-    """Storage also holds clips, so only the files of releases may be pulled."""
+    if pull.sha256 == speech_file().sha256:
+        with speech_model_path().open("rb") as file:
+            file.seek(min(pull.offset, speech_file().size))
+            return Chunk(**dict(pull), data=file.read(CHUNK_BYTES))
+    offset = min(pull.offset, _released_size(study, pull.sha256))
+    return Chunk(**dict(pull), data=study.storage.read(pull.sha256, offset, CHUNK_BYTES))
+
+
+@lru_cache(maxsize=32)
+def _released_size(study: Study, digest: str) -> int:
+    """Storage also holds clips, so only detectors that went out may be pulled. A refusal is not cached."""
+    went_out = union(select(Release.detector_id), select(Rollout.detector_id))
     with study.read() as session:
-        if not any(pull.sha256 in files for files in session.scalars(select(Release.files))):
-            raise MalformedError("it asked for a file that is in no release")
-    return Chunk(**dict(pull), data=study.storage.read(pull.sha256, pull.offset, CHUNK_BYTES))
+        size = session.scalar(
+            select(DetectorRow.size).filter_by(sha256=digest).where(DetectorRow.id.in_(went_out))
+        )
+    if size is None:
+        raise MalformedError("it asked for a file that is in no release")
+    return size
+
+
+def _checked(fields: Mapping[str, Any], group: str = FLEET) -> DeviceSettings:
+    try:
+        settings = DeviceSettings.model_validate(fields)
+        for windows in (settings.listen, settings.connect):
+            Schedule().or_else(windows, settings)
+    except (ValidationError, ListenpostError) as error:
+        cause = explain(error) if isinstance(error, ValidationError) else str(error)
+        raise ListenpostError(f"In the group {group}: {cause}" if group else cause) from None
+    return settings

@@ -25,17 +25,17 @@ from listenpost_edge.agent.schedule import Schedule
 from listenpost_edge.agent.watch import Watcher
 from listenpost_edge.recorders.deployments import FieldNotes
 from listenpost_proto import spans
-from listenpost_proto.base import sha256
+from listenpost_proto.base import derive_id, sha256
 from listenpost_proto.joining import JoinRequest, from_join_string
 from listenpost_proto.release import Manifest, ReleaseFile, sign
 from listenpost_proto.settings import DeviceSettings
 from listenpost_server.database import schema  # noqa: F401  (so that every table is known)
 from listenpost_server.fleet.enrolment import admit_device, invite_device
-from listenpost_server.fleet.ingest import receive_part
 from listenpost_server.fleet.releases import speech_model
 from listenpost_server.results.tables import DetectionRow, Effort, GapRow, Run
 from listenpost_server.settings import Settings
 from listenpost_server.study import Study
+from tests.server.messages import receive_part
 from tests.support import tone_detector
 
 START = datetime(2025, 3, 1, 10, 58, tzinfo=UTC).timestamp()
@@ -47,7 +47,7 @@ class Field:
         self.study = Study.prepared(Settings(data=folder / "study"))
         code = from_join_string(invite_device(self.study, "ridge")).code
         welcome = admit_device(self.study, JoinRequest(code=code, secret="0" * 64))
-        self.identity = Identity(**dict(welcome), host="", secret="")
+        self.identity = Identity(**dict(welcome), host="localhost")
         self.data, self.card = folder / "device", folder / "card"
         self.data.mkdir()
         self.card.mkdir()
@@ -80,10 +80,11 @@ class Field:
             (self.data / "releases" / sha256(content)).write_bytes(content)
         files = {role: ReleaseFile(sha256=sha256(one), size=len(one)) for role, one in contents.items()}
         self._releases += 1
+        numbers = {"serial": self._releases, "sequence": self._releases, "id": derive_id(self._releases)}
         manifest = Manifest(
-            study=self.identity.study, sequence=self._releases, files=files, settings=settings
+            study=self.identity.study, device=self.identity.device, **numbers, files=files, settings=settings
         )
-        self.parts.updater.offer(sign(manifest, self.study.keys.signing_key))
+        self.parts.updater.offer(sign(manifest, self.study.keys.signer.key))
         assert self.parts.updater.sequence == self._releases, self.parts.updater.refusal
 
     def watch(self, notes=NO_NOTES, channel=None):
@@ -189,6 +190,8 @@ class Account:
 
 class SimulatedMicrophone:
     """Noise, with a tone at each of the `calls`, which are true times. Reading makes the time pass."""
+
+    fixed_rate = None
 
     def __init__(self, field, calls=(), rate=8000, block_s=0.25, hz=2000, call_s=0.3):
         self.calls = sorted(calls)

@@ -14,9 +14,9 @@ from listenpost_proto import wire
 from listenpost_proto.errors import ListenpostError
 from listenpost_proto.heartbeat import Health, Trouble, troubles
 
-from ...mqtt import pinned_context
+from ..addresses import Addresses
 from ..clock import this_host
-from ..enrolment import Identity, load_identity
+from ..enrolment import load_identity
 from ..state import STATE_FILE
 from .status import STATUS_EVERY_S, STATUS_NOTE, Status
 
@@ -35,7 +35,8 @@ def check(data: Path) -> Checked:
         identity = load_identity(data)
     except ListenpostError as error:
         return Checked(troubles=[Trouble("This is not a device yet", str(error))])
-    checked = Checked([f'Device "{identity.name}" ({identity.device}) of {identity.host}'])
+    addresses = Addresses(identity, data)
+    checked = Checked([f'Device "{identity.name}" ({identity.device}) of {addresses.known()[0]}'])
     try:
         status, is_running = _read_status(data), _is_running(data)
     except (sqlite3.Error, OSError, wire.MalformedError) as error:
@@ -50,12 +51,12 @@ def check(data: Path) -> Checked:
         )
         checked.troubles += [
             *troubles(Health(disk_free_bytes=shutil.disk_usage(data).free)),
-            *_probe(identity),
+            *_probe(addresses),
         ]
     elif status is None:
         checked.troubles.append(Trouble("The agent has only just started", "Check again in a moment."))
     else:
-        checked.troubles += _of_running(status, identity)
+        checked.troubles += _of_running(status, addresses)
     if status:
         checked.facts += _facts(status, is_running)
     return checked
@@ -83,7 +84,7 @@ def _is_running(data: Path) -> bool:
     return False
 
 
-def _of_running(status: Status, identity: Identity) -> Iterator[Trouble]:
+def _of_running(status: Status, addresses: Addresses) -> Iterator[Trouble]:
     heartbeat = status.heartbeat
     if (age_s := this_host().steady() - (heartbeat.sent or 0)) > 3 * STATUS_EVERY_S:
         yield Trouble(
@@ -94,24 +95,27 @@ def _of_running(status: Status, identity: Identity) -> Iterator[Trouble]:
         yield Trouble(heartbeat.refusal, "Release the detector again, or upgrade Listenpost here.")
     if status.link_fault:
         # The probe can tell more than the agent's last error, unless the fault lies beyond TLS.
-        advice = "The server answers, so the agent will retry soon. If it is refused, join again."
-        yield next(_probe(identity), Trouble(f"No link to the server: {status.link_fault}", advice))
+        advice = "The server answers, so the agent will retry soon. The Devices page shows if it was revoked."
+        yield next(_probe(addresses), Trouble(f"No link to the server: {status.link_fault}", advice))
 
 
-def _probe(identity: Identity) -> Iterator[Trouble]:
+def _probe(addresses: Addresses) -> Iterator[Trouble]:
     """Stops short of logging in, which would throw the running agent off the broker."""
-    what = f"No link to {identity.host}:{identity.broker_port}"
+    address = addresses.known()[0]
+    what = f"No link to {address}"
     try:
-        with socket.create_connection((identity.host, identity.broker_port), _TIMEOUT_S) as connection:
+        with socket.create_connection((address.host, address.port), _TIMEOUT_S) as connection:
             try:
-                if identity.certificate:
-                    pinned_context(identity.certificate).wrap_socket(connection).close()
+                if context := addresses.context(address):
+                    context.wrap_socket(connection).close()
             except OSError as error:
                 yield Trouble(f"{what}: {error}", "If the server was set up afresh, join it again.")
     except socket.gaierror:
         yield Trouble(f"{what}: its name cannot be found", "Check this device's network and DNS.")
     except ConnectionRefusedError:
-        yield Trouble(f"{what}: it refuses connections", "Is `listenpost serve` running there?")
+        yield Trouble(
+            f"{what}: it refuses connections", "Is the server running? If it moved, see `edge move`."
+        )
     except OSError as error:
         yield Trouble(f"{what}: {error}", "Check the modem, its credit, and any firewall on the way.")
 
@@ -120,6 +124,8 @@ def _facts(status: Status, is_running: bool) -> Iterator[str]:
     heartbeat = status.heartbeat
     link = "connected" if status.is_connected else "not connected"
     yield f"Running release {heartbeat.release}, {link}" if is_running else "When the agent last ran:"
+    if heartbeat.updates.failure:
+        yield f"  last detector given up: {heartbeat.updates.failure}"
     yield f"  outbox messages: {heartbeat.outbox_messages:,}"
     for name, _, value in heartbeat.health.gauges():
         if not isinstance(value, bool):

@@ -1,6 +1,7 @@
 """The agent's word on itself: heartbeats for the server, and a status for `edge check` and systemd."""
 
 import math
+import secrets
 from collections.abc import Callable
 from contextlib import suppress
 from importlib.metadata import version
@@ -29,6 +30,9 @@ class Listener(Protocol):
     @property
     def fault(self) -> str | None: ...
 
+    def health(self) -> dict[str, bool]:
+        """Fields of `Health` that only this kind of listener knows."""
+
     def step(self) -> float:
         """Do one piece of work, and say how long to rest."""
 
@@ -43,8 +47,14 @@ class Status(Record):
 
 
 class Vitals:
-    def __init__(self, parts: Parts, listener: Listener) -> None:
+    def __init__(self, parts: Parts, listener: Listener, own_options: tuple[str, ...] = ()) -> None:
         self._parts = parts
+        self._own_options = own_options
+        self._start: tuple[int, int] | None = None
+        # A count that was not stored would come again, and look like a clone's.
+        with suppress(NoRoomError):
+            parts.state.set_note("starts", count := (parts.state.note("starts") or 0) + 1)
+            self._start = count, secrets.randbits(32)
         self._listener = listener
         self._version = version("listenpost")
 
@@ -56,6 +66,10 @@ class Vitals:
             front_ends=FRONT_ENDS,
             release=parts.updater.sequence,
             refusal=parts.updater.refusal,
+            updates=parts.updater.report(),
+            every_s=parts.updater.settings.heartbeat_s,
+            own_options=self._own_options,
+            start=self._start,
             outbox_messages=parts.outbox.waiting(),
             health=self.health(),
             sent=parts.clock.steady(),
@@ -65,6 +79,7 @@ class Vitals:
         parts = self._parts
         return Health(
             **parts.levels.fields(),
+            **self._listener.health(),
             fault=(fault := self._fault()) and fault.encode(errors="replace").decode()[:2000],
             backlog_recordings=self._listener.backlog,
             outbox_bytes=parts.outbox.waiting_bytes(),
@@ -83,6 +98,8 @@ class Vitals:
             return "The agent has stalled, perhaps on a failing card. Restart it."
         if parts.is_outbox_full:
             return "Reports alone fill the outbox. Restore the link, or raise the outbox's size or the cap."
+        if not parts.updater.running and (failure := parts.updater.report().failure):
+            return f"It has no detector that it can run: {failure}."
         if not parts.updater.running:
             return "It has no detector yet. Release one on the server's Detectors page."
         return parts.disk.fault or self._listener.fault

@@ -16,11 +16,13 @@ from ...recorders.deployments import FieldNotes
 from ..clock import live_hour, live_name
 from ..health.levels import Sound
 from ..parts import Parts
+from ..probation import DetectorError
 from ..reporting import Findings
 from ..schedule import Schedule
+from ..trial import Stretch
 from ..updates import Running
 from .ledger import Ledger
-from .microphone import Block, Input, MicrophoneError
+from .microphone import Block, Input, MicrophoneError, RateError
 from .recording import LiveRecording
 
 log = logging.getLogger(__name__)
@@ -33,6 +35,7 @@ _LATE_S = 2.0
 # A sound card's crystal is not the host's. Up to here, one recording simply follows the last.
 _DRIFT_S = 0.1
 _LEVELS_S = 2
+_COMPARED_S = 60
 
 
 class LiveListener:
@@ -56,11 +59,18 @@ class LiveListener:
         # How late the latest blocks came. The least of these is drift; the rest is the host being busy.
         self._lateness: deque[float] = deque(maxlen=40)
         self._unmeasured: list[Samples] = []
+        self._is_off_schedule = False
+        self._compared: Stretch | None = None
+
+    def health(self) -> dict[str, bool]:
+        return {"off_schedule": self._is_off_schedule, "microphone_missing": self.fault is not None}
 
     def step(self) -> float:
         parts, rest_s = self._parts, 0.0
         running = parts.updater.running
-        if cause := self._reason_to_wait(running):
+        cause = self._reason_to_wait(running)
+        self._is_off_schedule = cause == "off schedule"
+        if cause:
             self.fault = None
             rest_s = self._wait(cause, _RETRY_S if cause == "disk full" else _REST_S)
         elif running:
@@ -70,7 +80,11 @@ class LiveListener:
                 if self.fault != str(error):
                     log.error("%s", error)
                 self.fault = str(error)
+                if isinstance(error, RateError):
+                    parts.updater.go_back(running, str(error), only_to_another=True)
                 rest_s = self._wait("no microphone", _RETRY_S)
+            except DetectorError as error:
+                self._drop(running, str(error))
         self._ledger.save()
         parts.tidy(has_backlog=False)
         return rest_s
@@ -89,7 +103,15 @@ class LiveListener:
         if running is None:
             return "no detector"
         # A clock that is known to be wrong cannot keep a schedule, and listening too much loses nothing.
-        return None if clock.current().is_impossible or self._schedule.is_on(clock.now()) else "off schedule"
+        schedule = self._schedule.or_else(running.settings.listen, running.settings)
+        return None if clock.current().is_impossible or schedule.is_on(clock.now()) else "off schedule"
+
+    def _drop(self, running: Running, cause: str) -> None:
+        """What the detector has not yet reported cannot be scored, and becomes a gap."""
+        log.error("The detector failed: %s", cause)
+        self._current = self._closing = self._compared = None
+        self._ledger.interrupt("detector failed")
+        self._parts.updater.go_back(running, cause)
 
     def _wait(self, cause: str, rest_s: float) -> float:
         self._stop(cause)
@@ -102,12 +124,32 @@ class LiveListener:
         if self._rate is not None and self._rate < lowest_rate:
             self._stop("new detector")
         if self._rate is None:
-            self._rate = self._source.open(lowest_rate)
+            try:
+                self._rate = self._source.open(lowest_rate)
+            finally:
+                self._parts.updater.note_rate(self._source.fixed_rate, is_certain=True)
             log.info("Listening at %d Hz", self._rate)
         if block := self._source.read():
             self.fault = None
             self._note_levels(block.samples, self._rate)
             self._hear(block, running, self._rate)
+            running.detector.check_pace()
+            self._compare(block.samples, running, self._rate)
+
+    def _compare(self, samples: Samples, running: Running, rate: int) -> None:
+        """A trial gives way whenever listening falls behind."""
+        trial, compared = running.trial, self._compared
+        is_late = bool(self._lateness) and self._lateness[-1] > _LATE_S / 2
+        if compared and (compared.trial is not trial or compared.seconds >= _COMPARED_S or is_late):
+            self._end_comparing()
+        if trial and trial.is_on and not is_late:
+            self._compared = self._compared or Stretch(trial, running.detector, rate, is_live=True)
+            self._compared.feed(samples[:, 0])
+
+    def _end_comparing(self) -> None:
+        compared, self._compared = self._compared, None
+        if compared:
+            compared.finish()
 
     def _hear(self, block: Block, running: Running, rate: int) -> None:
         samples = block.samples
@@ -174,11 +216,15 @@ class LiveListener:
         return self._current
 
     def _break(self, cause: str) -> None:
-        self._settle_closing(by_force=True)
+        self._end_comparing()
         if current := self._current:
-            self._current = None
             self._floor = min(self._began + current.samples / current.rate, self._parts.clock.steady())
-            self._add(current, current.finish())
+            try:
+                self._settle_closing(by_force=True)
+                self._add(current, current.finish())
+            except DetectorError as error:
+                self._drop(current.running, str(error))
+            self._current = None
             self._ledger.interrupt(cause)
 
     def _stop(self, cause: str) -> None:

@@ -1,5 +1,6 @@
 """A sound input, chosen by name, since its number changes with every replug."""
 
+import math
 import queue
 import re
 import time
@@ -24,6 +25,10 @@ class MicrophoneError(ListenpostError):
     """It cannot be listened to now. Trying again later may work."""
 
 
+class RateError(MicrophoneError):
+    """It is there, but not at a rate that holds the detector's band."""
+
+
 class Block(NamedTuple):
     # Shaped (n, 1).
     samples: Samples
@@ -34,6 +39,9 @@ class Block(NamedTuple):
 
 
 class Input(Protocol):
+    # The only sample rate that it has, if so, once it has been found.
+    fixed_rate: int | None
+
     def open(self, lowest_rate: float) -> int:
         """Start, and say at what sample rate."""
 
@@ -51,6 +59,7 @@ class Microphone:
             import sounddevice
         except OSError:
             raise ListenpostError("--mic needs PortAudio. On Debian: apt install libportaudio2") from None
+        self.fixed_rate = rate
         self._portaudio = sounddevice
         self._name = name
         self._channel = channel
@@ -132,13 +141,16 @@ class Microphone:
         # An AudioMoth's rate is fixed, and is in its name.
         named = re.match(r"(\d+)kHz AudioMoth", device["name"])
         own = [int(named[1]) * 1000] if named else []
+        self.fixed_rate = self._rate or next(iter(own), None)
         rates = [self._rate] if self._rate else [*own, *_RATES, round(device["default_samplerate"])]
         for rate in (rate for rate in rates if rate >= lowest):
             with suppress(self._portaudio.PortAudioError):
                 self._portaudio.check_input_settings(samplerate=rate, **form)
                 return rate
         at = f"{self._rate} Hz" if self._rate else "a rate that it needs"
-        raise MicrophoneError(
+        # PortAudio refuses every rate of an input that is busy, which is no fault of the detector's.
+        is_too_low = lowest > (self.fixed_rate or math.inf)
+        raise (RateError if is_too_low else MicrophoneError)(
             f'The detector needs {lowest:g} Hz or more, and cannot listen to "{device["name"]}" at {at}. '
             "Try another --rate, or set the microphone to a higher one."
         )
