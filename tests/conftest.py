@@ -17,3 +17,20 @@ def shared_data():
     if not folder.is_dir():
         missing(f"real recordings in {folder}")
     return folder
+
+
+@pytest.fixture(scope="session")
+def postgres_cluster():
+    from tests.services import Postgres
+
+    with Postgres() as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="session")
+def seaweed(tmp_path_factory):
+    """Its `url()` is a fresh place for LISTENPOST_STORAGE_URL."""
+    from tests.s3 import running_seaweed
+
+    with running_seaweed(tmp_path_factory.mktemp("seaweed")) as running:
+        yield running

@@ -1,5 +1,7 @@
 """`listenpost serve`."""
 
+import logging
+import os
 import signal
 import sys
 from pathlib import Path
@@ -7,16 +9,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from .terminal import log_to_terminal, say
+from .terminal import say
 
 if TYPE_CHECKING:
     from listenpost_server.study import Study
 
+Data = Annotated[Path | None, typer.Option(help="The study's folder.", show_default="listenpost-data")]
+
 
 def serve(
-    data: Annotated[
-        Path | None, typer.Option(help="The study's folder.", show_default="listenpost-data")
-    ] = None,
+    data: Data = None,
     port: Annotated[int | None, typer.Option(help="For pages and /metrics.", show_default="8400")] = None,
     broker_port: Annotated[
         int | None, typer.Option(help="For devices.", show_default="the next port")
@@ -27,34 +29,38 @@ def serve(
             help="The name by which other machines reach this one. Turns TLS on.", show_default="loopback"
         ),
     ] = None,
+    certificate: Annotated[
+        Path | None, typer.Option(help="A PEM chain for the pages.", show_default="the study's own")
+    ] = None,
+    certificate_key: Annotated[Path | None, typer.Option(help="That certificate's key.")] = None,
     reset_admin: Annotated[
         bool, typer.Option("--reset-admin", help="Print a link for a new admin password.")
     ] = False,
 ) -> None:
     """Run the server: broker, ingest, jobs, pages and /metrics."""
-    from pydantic import ValidationError
-
-    from listenpost_proto.errors import ListenpostError, explain
+    from listenpost_server.operations.logs import LogStyle, start_logging
     from listenpost_server.people.logins import admin_link
     from listenpost_server.serve import serve
-    from listenpost_server.settings import Settings
+    from listenpost_server.settings import read_settings
 
-    given = {"data": data, "port": port, "broker_port": broker_port, "host": host}
-    try:
-        settings = Settings(**{name: value for name, value in given.items() if value is not None})  # type: ignore[arg-type]
-    except ValidationError as error:
-        raise ListenpostError(explain(error)) from None
+    given = {"certificate": certificate, "certificate_key": certificate_key}
+    settings = read_settings(data=data, port=port, broker_port=broker_port, host=host, **given)
+    is_json = settings.log_format == "json"
+    tell = logging.getLogger("listenpost_server").info if is_json else say
 
     def say_how_to_get_in(study: "Study") -> None:
-        say(
+        tell(
             f"Listenpost is serving {settings.data} at {settings.url} (devices on port {settings.mqtt_port})."
         )
         if link := admin_link(study, even_if_set_up=reset_admin):
-            say(f"Open this link to set the admin's password. It works once:\n  {link}")
+            tell(f"Open this link to set the admin's password. It works once:\n  {link}")
         else:
-            say("Log in there. For a forgotten admin password, start again with --reset-admin.")
+            tell("Log in there. For a forgotten admin password, start again with --reset-admin.")
 
-    log_to_terminal()
+    start_logging(LogStyle(is_json, settings.secrets))
     # The web server stops on SIGTERM and then raises it again, which must not skip our own stop.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-    serve(settings, say_how_to_get_in)
+    if serve(settings, say_how_to_get_in):
+        # A fresh process remembers nothing of the replaced study. It waits for the restore to end.
+        command = [sys.executable, "-m", "listenpost", "serve"]
+        os.execve(sys.executable, command, os.environ | settings.environment())

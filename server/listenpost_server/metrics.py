@@ -1,85 +1,154 @@
-"""The server's Prometheus metrics: counters kept in this process, and gauges read from the database."""
+"""The server's Prometheus metrics. Most are read from the database, which all its processes share."""
 
-from collections.abc import Iterator
+import logging
+import shutil
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import timedelta
 from typing import Any
+from weakref import WeakKeyDictionary
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
-from prometheus_client.core import GaugeMetricFamily
+from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from sqlalchemy import Select, func, select
+from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
-from .fleet.tables import Device, Release
+from .audits.drift import open_flags
+from .database.base import now
+from .fleet.brokers.tables import MESSAGE_COUNTS
+from .fleet.rollouts import held_rollouts
+from .fleet.states import device_states
+from .fleet.tables import Release
 from .jobs.tables import Job
+from .operations.backups import last_backup
+from .operations.health import Health
 from .results.gaps import gap_seconds
 from .results.tables import ClipRow
+from .results.tallies.upkeep import PAGE_S, catch_up
 from .results.totals import DETECTIONS_BY_TARGET, EFFORT_SECONDS
-from .review.tables import LabelRow
+from .review.tables import Campaign, LabelRow, Member
 from .review.tasks import OPEN_TASKS
 from .study import Study
+from .training.tables import BatchRow, DetectorRow
+
+log = logging.getLogger(__name__)
 
 _REGISTRY = CollectorRegistry()
 ProcessCollector(registry=_REGISTRY)
-
-MESSAGES = Counter("listenpost_messages", "Messages from devices", ["kind", "outcome"], registry=_REGISTRY)
 REQUESTS = Histogram("listenpost_request_seconds", "Time to answer", ["route"], registry=_REGISTRY)
-BROKER_CONNECTED = Gauge("listenpost_broker_connected", "1 while ingest is listening", registry=_REGISTRY)
+
+# Each row's last value is the figure, and those before it are its labels.
+Rows = Sequence[Sequence[Any]]
+_Read = Callable[[Session], Rows]
+# What takes longer than this to count is counted again only after 1,000 times as long, or ten minutes.
+_SLOW_S, _REST, _LONGEST_REST_S = 0.05, 1000, 600
+_remembered: WeakKeyDictionary[Study, dict[str, tuple[float, Rows]]] = WeakKeyDictionary()
 
 
-def _count_by(column: Any) -> Select[Any, int]:
-    return select(column, func.count()).group_by(column)
+def _rows(query: Select[*tuple[Any, ...]]) -> _Read:
+    return lambda session: session.execute(query).all()
 
 
-# Each query's last column is the value; a column before it is the label.
-_FROM_DATABASE: dict[str, tuple[str, Select[*tuple[Any, ...]]]] = {
-    "effort_seconds": ("Audio listened to", EFFORT_SECONDS),
-    "detections": ("Detections", DETECTIONS_BY_TARGET),
-    "clips": ("Clips stored", _count_by(ClipRow.reason)),
-    "open_tasks": ("Tasks waiting for an answer", OPEN_TASKS),
-    "labels": ("Labels stored", _count_by(LabelRow.origin)),
-    "jobs": ("Jobs", _count_by(Job.state)),
-    "release": ("Number of the newest release", select(func.max(Release.sequence))),
+def _count_by(column: Any) -> _Read:
+    return _rows(select(column, func.count()).group_by(column))
+
+
+def _of_campaigns(figure: Any) -> _Read:
+    return _rows(select(Campaign.id, Campaign.name, figure).where(Campaign.state != "finished"))
+
+
+def _active_annotators(session: Session) -> Rows:
+    lately = Member.last_answered > now() - timedelta(days=1)
+    return session.execute(select(func.count(Member.person_id.distinct())).where(lately)).all()
+
+
+_ANSWERS = select(func.sum(Member.answers)).where(Member.campaign_id == Campaign.id).scalar_subquery()
+_CAMPAIGN = ("campaign", "name")
+_GAUGES: dict[str, tuple[str, tuple[str, ...], _Read]] = {
+    "effort_seconds": ("Audio listened to", (), _rows(EFFORT_SECONDS)),
+    "detections": ("Detections", ("target",), _rows(DETECTIONS_BY_TARGET)),
+    "clips": ("Clips stored", ("reason",), _count_by(ClipRow.reason)),
+    "labels": ("Labels stored", ("origin",), _count_by(LabelRow.origin)),
+    "device_gap_seconds": ("Time not listened to", ("device", "cause"), gap_seconds),
+    "open_tasks": ("Tasks waiting for an answer", (), _rows(OPEN_TASKS)),
+    "campaign_tasks": ("A campaign's tasks", _CAMPAIGN, _of_campaigns(Campaign.task_count)),
+    "campaign_open_tasks": ("Those still open", _CAMPAIGN, _of_campaigns(Campaign.open_count)),
+    "campaign_answers": ("Answers given in it", _CAMPAIGN, _of_campaigns(_ANSWERS)),
+    "active_annotators": ("People who answered in the last day", (), _active_annotators),
+    "jobs": ("Jobs", ("state",), _count_by(Job.state)),
+    "batches": ("Batches", (), _rows(select(func.count(BatchRow.id)))),
+    "detectors": ("Detectors", (), _rows(select(func.count(DetectorRow.id)))),
+    "release": ("Number of the newest release", (), _rows(select(func.max(Release.sequence)))),
+    "held_releases": ("Staged releases that wait for a lead", (), lambda session: [[held_rollouts(session)]]),
 }
+# Their tables grow all season.
+_MAY_BE_SLOW = {"effort_seconds", "detections", "clips", "labels", "device_gap_seconds"}
 
 
-class _StudyCollector:
-    def __init__(self, session: Session) -> None:
-        self._session = session
-
-    def collect(self) -> Iterator[GaugeMetricFamily]:
-        for name, (meaning, query) in _FROM_DATABASE.items():
-            labels = [str(column.key) for column in query.selected_columns][:-1]
-            family = GaugeMetricFamily(f"listenpost_{name}", meaning, labels=labels)
-            for *values, value in self._session.execute(query):
-                family.add_metric(values, value or 0)
-            yield family
-        yield from self._device_gauges()
-
-    def _device_gauges(self) -> Iterator[GaugeMetricFamily]:
-        """Prometheus cannot reach devices in the field, so their heartbeats are passed on."""
-        families: dict[str, GaugeMetricFamily] = {}
-        for device in self._session.scalars(select(Device)):
-            for name, meaning, value in _figures(device):
-                new = GaugeMetricFamily(f"listenpost_device_{name}", meaning, labels=["device"])
-                families.setdefault(name, new).add_metric([device.id], value)
-        yield from families.values()
-        gaps = GaugeMetricFamily(
-            "listenpost_device_gap_seconds", "Time not listened to", labels=["device", "cause"]
-        )
-        for device_id, cause, seconds in gap_seconds(self._session):
-            gaps.add_metric([device_id, cause], seconds)
-        yield gaps
+class _Collected:
+    def __init__(self, families: Iterable[Metric]) -> None:
+        self.collect = families.__iter__
 
 
-def _figures(device: Device) -> Iterator[tuple[str, str, float]]:
-    if device.last_seen and (heartbeat := device.heartbeat):
-        yield "last_seen_timestamp_seconds", "Time of the last heartbeat", device.last_seen.timestamp()
-        yield "release", "Number of the running release", heartbeat.release
-        yield "outbox_messages", "Messages waiting for a receipt", heartbeat.outbox_messages
-        held = sum(tally.detections for tally in device.held_back)
-        yield "held_detections", "Detections known only from summaries", held
-        yield from heartbeat.health.gauges()
+def exposition(study: Study, health: Health) -> bytes:
+    """Without its database it still says so."""
+    faults = health.faults()
+    families = list(_of_server(study, faults))
+    try:
+        if not faults["database"]:
+            catch_up(study, PAGE_S)
+            with study.read() as session:
+                families += [*_of_study(study, session), *_of_devices(session)]
+    except OperationalError as error:
+        log.error("Cannot read metrics from the database: %s", error.orig)
+    return generate_latest(_REGISTRY) + generate_latest(_Collected(families))
 
 
-def exposition(study: Study) -> bytes:
-    with study.read() as session:
-        return generate_latest(_REGISTRY) + generate_latest(_StudyCollector(session))
+def _of_server(study: Study, faults: dict[str, str | None]) -> Iterator[Metric]:
+    yield _gauge("ready", "1 while the part answers", ["part"], [(part, not faults[part]) for part in faults])
+    disk, backup = shutil.disk_usage(study.settings.data), last_backup(study.settings)
+    yield _gauge("disk_free_bytes", "Room where the study's folder is", (), [[disk.free]])
+    yield _gauge("disk_size_bytes", "Size of that disk", (), [[disk.total]])
+    yield _gauge(
+        "last_backup_timestamp_seconds", "0 if there was none", (), [[backup and backup.timestamp()]]
+    )
+
+
+def _of_study(study: Study, session: Session) -> Iterator[Metric]:
+    remembered = _remembered.setdefault(study, {})
+    for name, (meaning, labels, read) in _GAUGES.items():
+        until, rows = remembered.get(name, (0.0, ()))
+        if (began := time.monotonic()) >= until:
+            rows = read(session)
+            if name in _MAY_BE_SLOW and (took := time.monotonic() - began) > _SLOW_S:
+                remembered[name] = began + min(took * _REST, _LONGEST_REST_S), rows
+        yield _gauge(name, meaning, labels, rows)
+    messages = CounterMetricFamily("listenpost_messages", "Messages from devices", labels=["kind", "outcome"])
+    for kind, outcome, count in session.execute(MESSAGE_COUNTS):
+        messages.add_metric([kind, outcome], count)
+    yield messages
+
+
+def _of_devices(session: Session) -> Iterator[Metric]:
+    """Prometheus cannot reach devices in the field, so their heartbeats are passed on."""
+    states, flags = device_states(session), Counter(flag.device_id for flag in open_flags(session))
+    figures: dict[tuple[str, str], list[tuple[str, float]]] = {}
+    for state in states:
+        for name, meaning, value in (
+            *state.gauges(),
+            ("drift_flags", "Open flags of drift", flags[state.id]),
+        ):
+            figures.setdefault((name, meaning), []).append((state.id, value))
+    for (name, meaning), rows in figures.items():
+        yield _gauge(f"device_{name}", meaning, ["device"], rows)
+    known = [(state.id, state.name, state.group, 1) for state in states]
+    yield _gauge("device_info", "Always 1", ["device", "name", "group"], known)
+
+
+def _gauge(name: str, meaning: str, labels: Sequence[str], rows: Rows) -> Metric:
+    family = GaugeMetricFamily(f"listenpost_{name}", meaning, labels=labels)
+    for *values, figure in rows:
+        family.add_metric(values, float(figure or 0))
+    return family

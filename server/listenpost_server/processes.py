@@ -4,14 +4,30 @@ import logging
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from multiprocessing.process import BaseProcess
+from pathlib import Path
 from typing import Any
 
+from .operations.logs import LogStyle, current_style, start_logging
 
-def start_child(name: str, function: Callable[..., None], *arguments: Any) -> BaseProcess:
-    process = multiprocessing.get_context("spawn").Process(target=_run, args=(function, arguments), name=name)
+log = logging.getLogger(__name__)
+
+
+def start_child(
+    name: str, function: Callable[..., None], *arguments: Any, forked: bool = False
+) -> BaseProcess:
+    """On Linux, `forked` children share one import of the transport, and so start in milliseconds."""
+    method = "forkserver" if forked and sys.platform == "linux" else "spawn"
+    context: Any = multiprocessing.get_context(method)
+    if method == "forkserver":
+        context.set_forkserver_preload(["listenpost_server.fleet.transport"])
+    process: BaseProcess = context.Process(
+        target=_run, args=(current_style(), function, arguments), name=name
+    )
     process.start()
     return process
 
@@ -22,12 +38,20 @@ def stop_child(process: BaseProcess) -> None:
     process.join()
 
 
-def _run(function: Callable[..., None], arguments: tuple[Any, ...]) -> None:
+def _run(style: LogStyle, function: Callable[..., None], arguments: tuple[Any, ...]) -> None:
     # Ctrl-C reaches the whole terminal; the parent decides what it means.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    start_logging(style)
+    name = multiprocessing.current_process().name
+    # On Linux, `top` then tells the children apart.
+    with suppress(OSError):
+        Path("/proc/self/comm").write_text(name)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
-    function(*arguments)
+    try:
+        function(*arguments)
+    except Exception:
+        log.exception("The process %s failed.", name)
+        sys.exit(1)
 
 
 def _exit_with_parent() -> None:

@@ -1,24 +1,25 @@
-"""Running the whole server: pages here, the broker and each job in a child process."""
+"""Running the whole server: pages here; the broker, ingest and each job in a child process."""
 
 import logging
 import socket
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from functools import partial
 
 import uvicorn
-from filelock import FileLock, Timeout
 from threadpoolctl import threadpool_limits
 
 from listenpost_proto.errors import ListenpostError
 
 from .chores import run_chores
-from .fleet.broker import run_broker
-from .fleet.gateway import Gateway
+from .fleet.certificates import pages_context
+from .fleet.transport import Transport
 from .jobs.worker import run_worker
-from .processes import start_child, stop_child
+from .operations.health import Health
+from .operations.locks import as_server, restore_is_waiting
+from .operations.starting import open_study
+from .results.tallies.upkeep import keep_up
 from .settings import Settings
 from .study import Study
 from .training.second_opinions import run_verifier
@@ -27,54 +28,52 @@ from .web.app import create_app
 log = logging.getLogger(__name__)
 
 
-def serve(settings: Settings, on_ready: Callable[[Study], None]) -> None:
-    """Runs until interrupted. `on_ready` is called once pages and ingest are both listening."""
-    with _only_server(settings), _listen(settings, settings.port, "--port") as pages, threadpool_limits(1):
-        # The broker binds in its own process, from where a taken port would be harder to explain.
-        _listen(settings, settings.mqtt_port, "--broker-port").close()
-        study = Study.prepared(settings)
-        gateway = Gateway(study)
-        web = _web_server(study)
-        stop = threading.Event()
-        with ThreadPoolExecutor(6) as threads:
-            running = [
-                threads.submit(_keep_broker_running, settings, stop),
-                threads.submit(gateway.run, stop),
-                threads.submit(run_worker, study, stop),
-                threads.submit(run_verifier, study, stop),
-                threads.submit(run_chores, study, stop),
-            ]
+def serve(settings: Settings, on_ready: Callable[[Study], None]) -> bool:
+    """Runs until interrupted, or until a restore needs the study, which it then says.
+
+    `on_ready` is called once pages and ingest are both listening.
+    """
+    with (
+        as_server(settings.data),
+        _listen(settings.pages_address, settings.port, "--port") as pages,
+        threadpool_limits(1),
+    ):
+        if not settings.broker_url:
+            # The broker binds in its own process, from where a taken port would be harder to explain.
+            _listen(settings.bind_address, settings.mqtt_port, "--broker-port").close()
+        study = open_study(settings)
+        try:
+            _run(study, pages, on_ready)
+        finally:
+            study.engine.dispose()
+            log.info("Stopped.")
+        return restore_is_waiting(settings.data)
+
+
+def _run(study: Study, pages: socket.socket, on_ready: Callable[[Study], None]) -> None:
+    transport, stop = Transport(study), threading.Event()
+    health = Health(study, transport.is_listening)
+    health.look()
+    web = _web_server(study, health)
+    in_study = [*[run_worker] * study.settings.job_workers, keep_up, run_verifier, run_chores, _until_restore]
+    parts = [transport.run, health.watch, *(partial(part, study) for part in in_study)]
+    with ThreadPoolExecutor(len(parts) + 1) as threads:
+        try:
+            running = [threads.submit(part, stop) for part in parts]
             for part in running:
                 # Half a server would look alive and lose work, so one part's end is the end of all.
                 part.add_done_callback(lambda _: setattr(web, "should_exit", True))
-            running.append(threads.submit(_announce, gateway, stop, partial(on_ready, study)))
-            try:
-                web.run([pages])
-            finally:
-                stop.set()
-            for part in running:
-                part.result()
+            running.append(threads.submit(_announce, transport.is_listening, stop, partial(on_ready, study)))
+            web.run([pages])
+        finally:
+            stop.set()
+        for part in running:
+            part.result()
 
 
-@contextmanager
-def _only_server(settings: Settings) -> Iterator[None]:
-    lock = FileLock(settings.data / "server.lock", timeout=0)
+def _listen(address: str, port: int, option: str) -> socket.socket:
     try:
-        settings.data.mkdir(mode=0o700, parents=True, exist_ok=True)
-        lock.acquire()
-    except Timeout:
-        raise ListenpostError(f"Another server is already running on {settings.data}.") from None
-    except OSError as error:
-        raise ListenpostError(f"Cannot use {settings.data} for the study: {error.strerror}") from None
-    try:
-        yield
-    finally:
-        lock.release()
-
-
-def _listen(settings: Settings, port: int, option: str) -> socket.socket:
-    try:
-        listener = socket.create_server((settings.bind_address, port))
+        listener = socket.create_server((address, port))
     except OSError as error:
         raise ListenpostError(
             f"Cannot use port {port}: {error.strerror}. Choose another with {option}."
@@ -84,33 +83,35 @@ def _listen(settings: Settings, port: int, option: str) -> socket.socket:
     return listener
 
 
-def _web_server(study: Study) -> uvicorn.Server:
-    uses_tls = study.settings.uses_tls
+def _web_server(study: Study, health: Health) -> uvicorn.Server:
+    app = create_app(study)
+    app.state.health = health
     config = uvicorn.Config(
-        create_app(study),
+        app,
         log_config=None,
         # Addresses hold invitation tokens.
         access_log=False,
+        # The guard decides whom to believe about a client's address.
+        proxy_headers=False,
+        server_header=False,
         ws="none",
         timeout_graceful_shutdown=5,
-        ssl_certfile=study.keys.certificate_file if uses_tls else None,
-        ssl_keyfile=study.keys.certificate_key_file if uses_tls else None,
     )
+    config.load()
+    if study.settings.uses_tls and not study.settings.proxy:
+        config.ssl = pages_context(study)
     return uvicorn.Server(config)
 
 
-def _keep_broker_running(settings: Settings, stop: threading.Event) -> None:
-    while not stop.is_set():
-        broker = start_child("broker", run_broker, settings)
-        while broker.is_alive() and not stop.wait(0.2):
-            pass
-        stop_child(broker)
-        if not stop.wait(0.5):
-            log.warning("The broker ended. Starting it again.")
+def _until_restore(study: Study, stop: threading.Event) -> None:
+    while not stop.wait(0.5):
+        if restore_is_waiting(study.settings.data):
+            log.info("Stopping for a restore.")
+            return
 
 
-def _announce(gateway: Gateway, stop: threading.Event, announce: Callable[[], None]) -> None:
-    while not stop.is_set():
-        if gateway.is_listening.wait(0.2):
+def _announce(is_listening: Callable[[], bool], stop: threading.Event, announce: Callable[[], None]) -> None:
+    while not stop.wait(0.1):
+        if is_listening():
             announce()
             return

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 
 from sqlalchemy.orm import Session
 
@@ -15,9 +16,12 @@ class Study:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.keys = Keys(settings.data / "keys")
-        self.storage = Storage(settings.data / "files")
         self.engine = connect(settings.database_url, settings.data / "study.db")
         self._writer = self.engine.execution_options(**{WRITES: True})
+
+    @cached_property
+    def storage(self) -> Storage:
+        return storage_of(self.settings, self.keys.study_id if self.settings.storage_url else "")
 
     @classmethod
     def prepared(cls, settings: Settings) -> "Study":
@@ -38,3 +42,11 @@ class Study:
         """Commits at the end. On SQLite writers take turns, so do slow work outside."""
         with Session(self._writer, expire_on_commit=False) as session, session.begin():
             yield session
+
+
+def storage_of(settings: Settings, study_id: str) -> Storage:
+    if settings.storage_url is None:
+        return Storage(settings.data / "files")
+    from .operations.bucket import Bucket
+
+    return Bucket(settings.storage_url, study_id, settings.data / "copies")

@@ -4,11 +4,12 @@ import sqlite3
 import httpx
 import psutil
 
+from tests.monitoring import check_monitoring
 from tests.stack import PASSWORD, Command, free_port
 from tests.support import wait_until
 
 
-def test_the_demo_goes_round_the_loop_and_leaves_tasks(tmp_path):
+def test_the_demo_goes_round_the_loop_and_leaves_tasks_and_metrics(tmp_path):
     port = free_port()
     demo = Command(tmp_path / "demo.log", "demo", "--data", tmp_path / "demo", "--port", port).start()
     try:
@@ -25,6 +26,7 @@ def test_the_demo_goes_round_the_loop_and_leaves_tasks(tmp_path):
             "SELECT DISTINCT origin FROM labels"
         )
         assert set(origins) == {("upload",), ("simulated",)}
+        check_monitoring(tmp_path, port)
         children = demo.process.children(recursive=True)
     finally:
         demo.kill()

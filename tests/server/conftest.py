@@ -1,49 +1,26 @@
 """Every test that takes `study` runs on SQLite and on a real PostgreSQL."""
 
-import os
 import secrets
 import shutil
-import subprocess
-import tempfile
 from contextlib import ExitStack
-from pathlib import Path
 
 import psycopg
 import pytest
 from argon2 import PasswordHasher, profiles
 from starlette.testclient import TestClient
 
+from listenpost_server.operations.health import Health
 from listenpost_server.people import logins
-from listenpost_server.people.pages import LoginAttempts
+from listenpost_server.people.attempts import LoginAttempts
 from listenpost_server.settings import Settings
 from listenpost_server.study import Study
 from listenpost_server.web.app import create_app
 from listenpost_server.web.common import cookie_name
-from tests.stack import free_port
-from tests.support import missing
 
 
 @pytest.fixture(scope="session")
-def postgres():
-    programs = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb")) or [shutil.which("initdb")]
-    if not programs[-1]:
-        missing("PostgreSQL")
-    programs, port = Path(programs[-1]).parent, free_port()
-    # PostgreSQL refuses to run as root.
-    user = "postgres" if hasattr(os, "geteuid") and os.geteuid() == 0 else None
-    with tempfile.TemporaryDirectory() as folder:
-        if user:
-            shutil.chown(folder, user)
-
-        def run(program, *arguments):
-            command = [programs / program, "-D", f"{folder}/data", *arguments]
-            subprocess.run(command, check=True, user=user, cwd=folder, stdout=subprocess.DEVNULL)
-
-        run("initdb", "--username=test", "--auth=trust", "--encoding=UTF8", "--no-sync")
-        options = f"-p {port} -c listen_addresses=127.0.0.1 -c unix_socket_directories='' -c fsync=off"
-        run("pg_ctl", "start", "-o", options, "-l", f"{folder}/log")
-        yield f"postgresql://test@127.0.0.1:{port}"
-        run("pg_ctl", "stop", "-m", "immediate")
+def postgres(postgres_cluster):
+    return postgres_cluster.url
 
 
 @pytest.fixture(scope="session")
@@ -91,6 +68,8 @@ def app():
 def client_of(study, app, monkeypatch):
     """Makes a client of the real application, logged in with a role or not at all."""
     app.state.study, app.state.login_attempts = study, LoginAttempts()
+    app.state.health = Health(study, lambda: True)
+    app.state.health.look()
     monkeypatch.setattr(logins, "_HASHER", PasswordHasher.from_parameters(profiles.CHEAPEST))
 
     def client(role=None, name=None):

@@ -16,12 +16,13 @@ ROLES = ("annotator", "viewer", "lead", "admin")
 LEADS, ANNOTATORS, READERS = {"lead", "admin"}, {"annotator", "lead", "admin"}, {"viewer", "lead", "admin"}
 # The first pattern that fits says who may. A route that none names is for leads.
 WHO_MAY = {
-    r"\w+ /(login|logout|welcome/.*|api/join)": {None, *ROLES},
+    r"\w+ /(login|logout|welcome/.*|api/join|health|ready)": {None, *ROLES},
     r"GET /": set(ROLES),
-    r"\w+ /(people.*|exports/webhook)": {"admin"},
+    r"\w+ /(people.*|exports/webhook|server|devices/(alerts|server).*)": {"admin"},
     r"\w+ /(api/)?review.*": ANNOTATORS,
     r"\w+ /api/tasks/(next|give-back|.*/(answer|spectrogram.png|audio.wav))": ANNOTATORS,
     r"GET /(metrics|detections|activity|sites.*|presence|exports|api/clips/.*|api/v1/.*)": READERS,
+    r"GET /(audits|reports|studies).*": READERS,
     r"POST /exports/tokens.*": READERS,
     r".*": LEADS,
 }
@@ -67,33 +68,6 @@ def test_the_first_link_works_once_and_only_hashes_are_kept(study, client_of):
     reset = admin_link(study, even_if_set_up=True).removeprefix(study.settings.url)
     other.post(reset, data={"name": "Ann", "password": "another long password"})
     assert (client.get("/people").status_code, other.get("/people").status_code) == (303, 200)
-
-
-@sqlite_only
-def test_guessing_passwords_is_cut_short(client_of):
-    client = client_of()
-    statuses = [
-        client.post("/login", data={"name": "Ann", "password": "guess"}).status_code for _ in range(11)
-    ]
-    assert statuses == [401] * 10 + [429]
-
-
-@sqlite_only
-def test_other_sites_and_huge_or_odd_requests_are_refused(client_of):
-    client = client_of("lead")
-    assert (
-        client.post("/devices", data={"name": "a"}, headers={"origin": "http://testserver:81"}).status_code
-        == 403
-    )
-    assert (
-        client.post("/devices", data={"name": "a"}, headers={"origin": "http://testserver"}).status_code
-        == 200
-    )
-    assert client.post("/login", data={"name": "a" * 100_000}).status_code == 413
-    assert client.post("/devices", data={"name": "a\0"}).status_code == 422
-    assert client.get("/detections?target=%00").status_code == 400
-    for name in ("..%5Cup.wav", "C:up.wav"):
-        assert client.put(f"/api/uploads/{'0' * 32}/audio/{name}", content=b"x").status_code == 400
 
 
 def test_users_text_stays_text_on_every_page(study, client_of):

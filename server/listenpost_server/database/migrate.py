@@ -10,20 +10,27 @@ from sqlalchemy.exc import DBAPIError
 
 from listenpost_proto.errors import ListenpostError
 
+MIGRATIONS = Path(__file__).with_name("migrations")
+
 
 def alembic_config(connection: Connection) -> Config:
     config = Config(attributes={"connection": connection})
-    config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
+    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
     return config
 
 
 def migrate(engine: Engine) -> None:
     try:
         with engine.begin() as connection:
-            command.upgrade(alembic_config(connection), "head")
+            upgrade(connection, "head")
+    except DBAPIError as error:
+        raise ListenpostError(f"Cannot open the database: {error.orig}") from None
+
+
+def upgrade(connection: Connection, revision: str) -> None:
+    try:
+        command.upgrade(alembic_config(connection), revision)
     except CommandError as error:
         raise ListenpostError(
             f"The database is from a newer Listenpost. Upgrade this one. ({error})"
         ) from None
-    except DBAPIError as error:
-        raise ListenpostError(f"Cannot open the database: {error.orig}") from None

@@ -12,6 +12,7 @@ from ..campaigns import tables as campaigns
 from ..exchange import tables as exchange
 from ..explore import tables as explore
 from ..fleet import tables as fleet
+from ..fleet.brokers import tables as brokers
 from ..jobs import tables as jobs
 from ..operations import tables as operations
 from ..people import tables as people
@@ -26,6 +27,7 @@ from .migrate import alembic_config
 FEATURES = (
     agreement,
     archives,
+    brokers,
     campaigns,
     exchange,
     fleet,

@@ -1,6 +1,7 @@
 """Passwords, logins and invitations. Only hashes of them are stored."""
 
 import secrets
+import threading
 from datetime import timedelta
 from functools import cache
 
@@ -22,6 +23,8 @@ INVITATION_LASTS = timedelta(days=7)
 SHORTEST_PASSWORD = 10
 
 _HASHER = PasswordHasher()
+# Each hash takes 64 MB, so a crowd at the login page must take turns.
+_HASHING = threading.Semaphore(2)
 _LOGGED_IN = (
     select(Person)
     .join(Login)
@@ -68,12 +71,18 @@ def find_invitation(session: Session, token: str) -> PersonInvitation:
 def accept_invitation(study: Study, token: str, name: str, password: str) -> Person:
     if len(password) < SHORTEST_PASSWORD:
         raise ListenpostError(f"A password needs at least {SHORTEST_PASSWORD} characters.")
-    password_hash = _HASHER.hash(password)
+    # Hashing is dear, and only for those who hold a link.
+    with study.read() as session:
+        find_invitation(session, token)
+    with _HASHING:
+        password_hash = _HASHER.hash(password)
     with study.write() as session:
         invitation = find_invitation(session, token)
         if invitation.person_id:
             person = session.get_one(Person, invitation.person_id)
             session.execute(delete(Login).filter_by(person_id=person.id))
+            others = PersonInvitation.token_hash != invitation.token_hash
+            session.execute(delete(PersonInvitation).filter_by(person_id=person.id).where(others))
         else:
             person = add_person(session, name, invitation.role)
         person.password_hash = password_hash
@@ -108,7 +117,8 @@ def check_password(study: Study, name: str, password: str) -> Person | None:
         person = find_person(session, name)
     try:
         # An unknown name takes as long as a wrong password.
-        _HASHER.verify((person and person.password_hash) or _unguessable_hash(), password)
+        with _HASHING:
+            _HASHER.verify((person and person.password_hash) or _unguessable_hash(), password)
     except VerificationError:
         return None
     return None if person is None or person.is_removed else person

@@ -1,12 +1,10 @@
 """Logging in and out, accepting an invitation, and the list of people."""
 
+import logging
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Form, Request
 from fastapi.responses import Response
-from limits import RateLimitItemPerMinute
-from limits.storage import MemoryStorage
-from limits.strategies import MovingWindowRateLimiter
 from sqlalchemy import delete, select
 
 from listenpost_proto.errors import ListenpostError
@@ -14,22 +12,13 @@ from listenpost_proto.errors import ListenpostError
 from ..study import Study
 from ..web.common import Admin, NameField, RowNumber, TheStudy, cookie_name, go_to, render
 from . import logins, recent, roles
+from .attempts import LoginAttempts
 from .tables import Person, PersonInvitation, Role
 
+log = logging.getLogger(__name__)
 router = APIRouter()
 Password = Annotated[str, Form(max_length=1000)]
 Places = Annotated[int, Form(ge=1, le=500)]
-
-
-class LoginAttempts:
-    def __init__(self) -> None:
-        self._limiter = MovingWindowRateLimiter(MemoryStorage())
-
-    def allow(self, address: str, name: str) -> bool:
-        """An address gets more tries than a name, since a room of volunteers shares one."""
-        return self._limiter.hit(RateLimitItemPerMinute(120), address) and self._limiter.hit(
-            RateLimitItemPerMinute(10), address, logins.as_login(name)
-        )
 
 
 @router.get("/login")
@@ -39,9 +28,13 @@ def login_page(request: Request) -> Response:
 
 @router.post("/login")
 def log_in(request: Request, study: TheStudy, name: NameField, password: Password) -> Response:
-    if not request.app.state.login_attempts.allow(request.client.host if request.client else "", name):
-        return render(request, "login.html", 429, name=name, problem="Too many tries. Wait a minute.")
+    attempts: LoginAttempts = request.app.state.login_attempts
+    address = request.client.host if request.client else ""
+    if refusal := attempts.refusal(address, name):
+        log.warning("Refused a login from %s: too many tries.", address, extra={"address": address})
+        return render(request, "login.html", 429, name=name, problem=refusal)
     if person := logins.check_password(study, name, password):
+        attempts.succeeded(address, name)
         return _enter(study, person)
     return render(request, "login.html", 401, name=name, problem="That name and password do not match.")
 
@@ -49,7 +42,9 @@ def log_in(request: Request, study: TheStudy, name: NameField, password: Passwor
 @router.post("/logout")
 def log_out(request: Request, study: TheStudy) -> Response:
     logins.log_out(study, request.cookies.get(cookie_name(study), ""))
-    return go_to("/login")
+    response = go_to("/login")
+    response.delete_cookie(cookie_name(study))
+    return response
 
 
 @router.get("/welcome/{token}")
@@ -126,6 +121,7 @@ def _enter(study: Study, person: Person) -> Response:
         logins.log_in(study, person),
         max_age=int(logins.LOGIN_LASTS.total_seconds()),
         httponly=True,
+        samesite="lax",
         secure=study.settings.uses_tls,
     )
     return response

@@ -32,9 +32,10 @@ _NAVIGATION = [
     ("/audits", "Evidence", READERS),
     ("/devices", "Devices", LEADS),
     ("/people", "People", ("admin",)),
+    ("/server", "Server", ("admin",)),
 ]
 _PART_OF = dict.fromkeys(("/activity", "/sites", "/presence", "/exports"), "/detections")
-_PART_OF |= {"/explore": "/rounds", "/reports": "/audits", "/studies": "/audits"}
+_PART_OF |= {"/explore": "/rounds", "/jobs": "/rounds", "/reports": "/audits", "/studies": "/audits"}
 
 
 # This and the check of a role are async only to spare each request two trips to another thread.

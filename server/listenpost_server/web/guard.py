@@ -1,5 +1,7 @@
-"""What holds for every request: size limits, no posts from other sites, and safe headers."""
+"""What holds for every request: a true address, size limits, no posts from other sites, and safe headers."""
 
+import ipaddress
+import shutil
 import time
 from urllib.parse import urlsplit
 
@@ -8,16 +10,20 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from .. import metrics
+from ..settings import LOOPBACK, Settings
 
 MAX_FORM_BYTES = 64 * 1024
 MAX_UPLOAD_BYTES = 8 * 2**30
+# An upload may not take the room that the database needs.
+_SPARE_BYTES = 200 * 10**6
 _HEADERS = {
     "Content-Security-Policy": (
-        "default-src 'self'; img-src 'self' blob:; media-src 'self' blob:; "
+        "default-src 'self'; img-src 'self' blob:; media-src 'self' blob:; object-src 'none'; "
         "frame-ancestors 'none'; form-action 'self'; base-uri 'none'"
     ),
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
     "Cache-Control": "no-cache, private",
 }
 
@@ -37,25 +43,56 @@ class Guard:
                     MutableHeaders(scope=message).setdefault(name, value)
             await send(message)
 
-        began = time.perf_counter()
-        await (_refusal(scope) or self._app)(scope, receive, send_with_headers)
+        began, settings = time.perf_counter(), scope["app"].state.study.settings
+        refusal = _through_proxy(scope, settings.proxy) if settings.proxy else None
+        await (refusal or _refusal(scope, settings) or self._app)(scope, receive, send_with_headers)
         route = getattr(scope.get("route"), "path", "other")
         metrics.REQUESTS.labels(route).observe(time.perf_counter() - began)
 
 
-def _refusal(scope: Scope) -> JSONResponse | None:
+def _through_proxy(scope: Scope, proxy: str) -> JSONResponse | None:
+    """Puts the client's address in place of the proxy's. The port has no TLS, so others are refused."""
+    peer = scope["client"][0]
+    if ipaddress.ip_address(peer) not in ipaddress.ip_network(proxy):
+        return None if peer == LOOPBACK else _refuse(403, "Use the server's public address.")
+    if forwarded := Headers(scope=scope).getlist("x-forwarded-for"):
+        # The proxy wrote the last. Any before it are the client's own word.
+        scope["client"], scope["scheme"] = (forwarded[-1].rpartition(",")[2].strip(), 0), "https"
+    return None
+
+
+def _refusal(scope: Scope, settings: Settings) -> JSONResponse | None:
     headers = Headers(scope=scope)
     if "\0" in scope["path"] or b"%00" in scope["query_string"]:
-        return JSONResponse({"detail": "The address holds a NUL character."}, 400)
+        return _refuse(400, "The address holds a NUL character.")
     if scope["method"] in ("GET", "HEAD"):
         return None
-    # Browsers name the page that a request comes from; programs do not, and have no cookie to abuse.
-    if "origin" in headers and urlsplit(headers["origin"]).netloc != headers.get("host"):
-        return JSONResponse({"detail": "Requests from other sites are refused."}, 403)
+    if _is_from_elsewhere(headers):
+        return _refuse(403, "Requests from other sites are refused.")
     if "transfer-encoding" in headers:
-        return JSONResponse({"detail": "The request must state its length."}, 411)
+        return _refuse(411, "The request must state its length.")
     # Only uploads use PUT, and they check the login before they read anything.
     limit = MAX_UPLOAD_BYTES if scope["method"] == "PUT" else MAX_FORM_BYTES
-    if int(headers.get("content-length", 0)) > limit:
-        return JSONResponse({"detail": f"That is larger than the limit of {limit:,} bytes."}, 413)
+    size = int(headers.get("content-length", 0))
+    if size > limit:
+        return _refuse(413, f"That is larger than the limit of {limit:,} bytes.")
+    # It is written once as it arrives, and once more into storage.
+    if size > MAX_FORM_BYTES and 2 * size + _SPARE_BYTES > shutil.disk_usage(settings.data).free:
+        return _refuse(507, "The server's disk has no room for that.")
     return None
+
+
+def _is_from_elsewhere(headers: Headers) -> bool:
+    """Browsers name the page that a request comes from; programs do not, and have no cookie to abuse."""
+    if headers.get("sec-fetch-site", "none") not in ("same-origin", "none"):
+        return True
+    if (page := headers.get("origin") or headers.get("referer")) is None:
+        return False
+    try:
+        return urlsplit(page).netloc != headers.get("host")
+    except ValueError:
+        return True
+
+
+def _refuse(status: int, message: str) -> JSONResponse:
+    return JSONResponse({"detail": message}, status)

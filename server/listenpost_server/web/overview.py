@@ -1,23 +1,20 @@
-"""The first page, which says what to do next, and /metrics."""
+"""The first page, which says what to do next."""
 
 from fastapi import APIRouter, Request
 from fastapi.responses import Response
-from prometheus_client import CONTENT_TYPE_LATEST
 from sqlalchemy import func, select
 
 from ..archives.tables import Archive
 from ..fleet.releases import current_release
 from ..fleet.tables import Device
-from ..metrics import exposition
 from ..results.selection import Selection
 from ..results.tallies.upkeep import PAGE_S, catch_up
 from ..results.totals import EFFORT_SECONDS, sums
 from ..review.tables import LabelRow
 from ..review.tasks import count_open
-from ..settings import LOOPBACK
 from ..training.gate import latest_comparison, passes
 from ..training.tables import BatchRow, DetectorRow
-from .common import READERS, Anyone, TheStudy, current_person, go_to, render
+from .common import READERS, Anyone, TheStudy, go_to, render
 
 router = APIRouter()
 
@@ -53,13 +50,3 @@ def overview(request: Request, study: TheStudy, person: Anyone) -> Response:
                 answers.where(LabelRow.created > last_batch) if last_batch else answers
             ),
         )
-
-
-@router.get("/metrics")
-def metrics(request: Request, study: TheStudy) -> Response:
-    """Open to a Prometheus on the same machine; from anywhere else it needs a login."""
-    is_local = request.client and request.client.host == LOOPBACK
-    if not is_local and current_person(request, study).role not in READERS:
-        return Response(status_code=403)
-    catch_up(study, PAGE_S)
-    return Response(exposition(study), media_type=CONTENT_TYPE_LATEST)

@@ -32,13 +32,18 @@ _TIMEOUT_S = 5
 
 def set_webhook(session: Session, url: str) -> None:
     """An empty address removes it. Each new one gets a new secret."""
-    if url and not _is_address(url):
-        raise ListenpostError(
-            "The webhook must be an address like https://example.org/path, with no password."
-        )
+    if url:
+        check_address(url)
     session.execute(delete(Webhook))
     if url:
         session.add(Webhook(url=url, secret=secrets.token_hex(24)))
+
+
+def check_address(url: str) -> None:
+    if not _is_address(url):
+        raise ListenpostError(
+            "The webhook must be an address like https://example.org/path, with no password."
+        )
 
 
 def note_firsts(session: Session, tallies: Iterable[dict[str, Any]]) -> None:
@@ -58,7 +63,7 @@ def deliver_due(study: Study) -> None:
         if first is None:
             return
         webhook, event = session.scalar(select(Webhook)), _event(study, session, first)
-    fault = post(webhook, event) if webhook and event else None
+    fault = post(webhook.url, webhook.secret, event) if webhook and event else None
     key = {"site_id": first.site_id, "target": first.target}
     with study.write() as session:
         if event is None:
@@ -71,10 +76,10 @@ def deliver_due(study: Study) -> None:
         session.execute(update(FirstDetection).filter_by(**key).values(change))
 
 
-def post(webhook: Webhook, event: dict[str, Any]) -> str | None:
+def post(url: str, secret: str, event: dict[str, Any]) -> str | None:
     """Says what went wrong. It follows no redirect, and nothing of the answer is kept but its status."""
-    body, address = json.dumps(event).encode(), urlsplit(webhook.url)
-    signature = hmac.new(webhook.secret.encode(), body, "sha256").hexdigest()
+    body, address = json.dumps(event).encode(), urlsplit(url)
+    signature = hmac.new(secret.encode(), body, "sha256").hexdigest()
     headers = {"Content-Type": "application/json", "X-Listenpost-Signature": f"sha256={signature}"}
     kind = HTTPSConnection if address.scheme == "https" else HTTPConnection
     try:
