@@ -55,7 +55,7 @@ def evaluate(
     ] = None,
     seed: Annotated[int, typer.Option(min=0, help="Of the resampling behind the intervals.")] = 0,
 ) -> None:
-    """Test a detector on labelled audio, and write a report that says whether it is as good as your people."""
+    """Test a detector on labelled audio, and write a report on whether it is as good as your people."""
     if not (output or as_json):
         raise typer.BadParameter("name the report to write, or ask for --json", param_hint="-o")
     if as_json and str(output) == "-":

@@ -81,8 +81,12 @@ def test_the_report_is_one_file_that_names_nothing_and_ends_in_its_answer(folder
 
 def test_the_figures_and_the_hash_follow_the_content_and_not_the_names(folder, tmp_path):
     for name in NAMES:
-        shutil.copy(folder / "audio" / name, write_audio(tmp_path / "audio" / name[::-1][4:] / "x.wav", [0.0]))
-    moved = table(tmp_path / "moved.csv", [(f"{name[::-1][4:]}/x.wav", *rest) for name, *rest in calls()[::-1]])
+        shutil.copy(
+            folder / "audio" / name, write_audio(tmp_path / "audio" / name[::-1][4:] / "x.wav", [0.0])
+        )
+    moved = table(
+        tmp_path / "moved.csv", [(f"{name[::-1][4:]}/x.wav", *rest) for name, *rest in calls()[::-1]]
+    )
     [first], [changed] = (evaluate(folder, folder / f"Hidden {x}.csv").targets for x in ("One", "Two"))
     assert listenpost.evaluate(tmp_path / "audio", moved, folder / "good.onnx").report.targets == [first]
     assert changed.sample.sha256 != first.sample.sha256
@@ -92,7 +96,9 @@ def test_the_figures_and_the_hash_follow_the_content_and_not_the_names(folder, t
 def test_single_frames_count_only_with_the_weights_of_a_random_draw(folder, tmp_path):
     # The frame at 4 s is said to hold a call that the detector cannot hear, and stands for nine.
     frames = [(2, "yes", 1), (4, "yes", 9), (7.5, "no", 25), (8, "no", 25)]
-    rows = [(name, at, at + 1, "beep", said, "audit", weight) for name in NAMES for at, said, weight in frames]
+    rows = [
+        (name, at, at + 1, "beep", said, "audit", weight) for name in NAMES for at, said, weight in frames
+    ]
     header = "file,start,end,label,verdict,campaign,"
     [found] = evaluate(folder, table(tmp_path / "drawn.csv", rows, header + "Weight")).targets
     assert (found.sample.frames, found.accuracy.recall.value) == (40, pytest.approx(0.1))
@@ -102,7 +108,9 @@ def test_single_frames_count_only_with_the_weights_of_a_random_draw(folder, tmp_
         evaluate(folder, table(tmp_path / "picked.csv", negatives, header + "note"))
     for weight, cause in [("", "each frame needs one weight"), ('"1,250"', "read in two ways")]:
         with pytest.raises(ListenpostError, match=cause):
-            evaluate(folder, table(tmp_path / "bad.csv", [*rows[1:], (*rows[0][:-1], weight)], header + "weight"))
+            evaluate(
+                folder, table(tmp_path / "bad.csv", [*rows[1:], (*rows[0][:-1], weight)], header + "weight")
+            )
 
 
 def test_audio_without_calls_gives_false_alarms_and_no_other_figure(folder, tmp_path):

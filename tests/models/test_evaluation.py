@@ -32,8 +32,12 @@ def test_resampled_ranking_is_scikit_learns_with_ties_and_weights(frames, tolera
     rng = np.random.default_rng(0)
     truth, weights = rng.random(frames) < 0.3, rng.integers(0, 9, frames) * 1.0
     scores = (truth + rng.normal(size=frames)).round(1 if frames < 1000 else 6)
-    expected = [measure(truth, scores, sample_weight=weights) for measure in (average_precision_score, roc_auc_score)]
-    assert [x.value for x in ranking_statistics(truth, scores, weights)] == pytest.approx(expected, abs=tolerance)
+    expected = [
+        measure(truth, scores, sample_weight=weights) for measure in (average_precision_score, roc_auc_score)
+    ]
+    assert [x.value for x in ranking_statistics(truth, scores, weights)] == pytest.approx(
+        expected, abs=tolerance
+    )
     figure = rank(truth, scores, weights, np.arange(frames) // 10, 0).average_precision
     assert figure.low < figure.value == pytest.approx(expected[0], abs=1e-12)
 
@@ -58,7 +62,9 @@ def test_a_false_alarm_is_a_detection_that_holds_neither_a_call_nor_a_doubt():
     said[[20, 21, 22, 60, 200, 201, 202, 400]] = YES
     said[100] = UNCERTAIN
     figures = measure_accuracy(units, said / 2, said, 0)
-    assert (figures.false_alarms_per_hour.value, figures.false_frames_per_hour.value) == pytest.approx((4, 12))
+    assert (figures.false_alarms_per_hour.value, figures.false_frames_per_hour.value) == pytest.approx(
+        (4, 12)
+    )
     assert (figures.calls_found.value, figures.precision.value, figures.recall.value) == (0.5, 1 / 8, 1 / 4)
     assert figures.confusion == [[3587, 0, 6], [1, 0, 1], [2, 1, 1]]
     assert len(figures.otherwise) == 2
@@ -85,7 +91,10 @@ def test_a_weighted_sample_counts_as_the_frames_that_it_stands_for():
         [row] = list_agreement(units, said, [], sure_frames(units, None), 0)
         return accuracy, [x.value for x in figures], row.alpha.value
 
-    drawn, whole = measured(np.arange(60), weights), measured(np.arange(60).repeat(weights), [1] * weights.sum())
+    drawn, whole = (
+        measured(np.arange(60), weights),
+        measured(np.arange(60).repeat(weights), [1] * weights.sum()),
+    )
     assert drawn[0].confusion == whole[0].confusion
     assert drawn[1] == pytest.approx(whole[1])
     assert drawn[2] == pytest.approx(whole[2], abs=0.005)
@@ -101,7 +110,8 @@ def test_scores_move_onto_longer_and_shorter_frames():
 
 def test_a_detector_like_the_people_is_never_failed_and_a_worse_one_never_passed():
     alike, worse = (
-        Counter(verdict(*simulated_trial(300, noise, seed)).verdict for seed in range(4)) for noise in (0.45, 0.7)
+        Counter(verdict(*simulated_trial(300, noise, seed)).verdict for seed in range(4))
+        for noise in (0.45, 0.7)
     )
     assert (alike["no"], worse["no"]) == (0, 4)
     assert alike["yes"] >= 2

@@ -52,7 +52,7 @@ def measure_accuracy(units: Units, scores: Floats, said: Ints, seed: int) -> Acc
 
     def of_calls(figure: Estimate) -> Estimate:
         """Resampling knows nothing of the calls that a sample never met."""
-        is_sampled = units.is_weighted and figure.value is not None
+        is_sampled = units.is_stratified and figure.value is not None
         return Estimate(figure.value, note=UNBOUNDED) if is_sampled else figure
 
     is_doubt = units.reference == UNCERTAIN
@@ -95,8 +95,9 @@ def false_alarms(units: Units, said: Ints, seed: int) -> Estimate:
         quotient(is_false * units.weight, hours, "Nothing was listened to."), units.blocks[0], seed=seed
     )
     # Resampling none gives none. By the rule of three, there may be up to three in as much audio.
-    is_none = figure.value == 0 and not units.is_weighted
-    return replace(figure, low=0.0, high=float(3 / hours.sum())) if is_none else figure
+    if figure.value == 0 and not units.is_stratified:
+        return replace(figure, low=0.0, high=float(3 * 3600 / units.seconds[units.weight > 0].sum()))
+    return figure
 
 
 def compare_rounds(units: Units, detectors: Sequence[tuple[str, Floats, Ints]], seed: int) -> list[Round]:

@@ -24,7 +24,7 @@ class Answer:
 
 
 def answer(calls: int, has_overlap: bool, swaps: Sequence[Swap], agreement: Sequence[Agreement]) -> Answer:
-    """`swaps` has the weighted comparison and, for a weighted sample, the unweighted one, which must concur."""
+    """For a weighted sample `swaps` has a second comparison, unweighted, and the two must concur."""
     swap = swaps[0]
     if calls < MIN_CALLS:
         why = f"The test sample holds {calls} call(s), and it takes {MIN_CALLS}. Label more audio."
@@ -61,14 +61,14 @@ def _compare(swap: Swap, margin: float) -> Answer:
     if people is None or gap.value is None or gap.low is None or gap.high is None:
         return Answer("cannot tell", gap.note)
     figures = (
-        f"People agree with it at an alpha of {swap.detector.value:.2f}, and with each other at {people:.2f}. "
-        f"The difference is {gap.value:+.2f} (95% interval {gap.low:+.2f} to {gap.high:+.2f})"
+        f"People agree with it at an alpha of {swap.detector.value:.2f}, and with each other at "
+        f"{people:.2f}. The difference is {gap.value:+.2f} (95% interval {gap.low:+.2f} to {gap.high:+.2f})"
     )
     limit = f"the {-margin:.2f} that still counts as within the people's range"
     if gap.high < -margin:
         return Answer("no", f"{figures}, wholly under {limit}.", margin)
     if gap.low < -margin:
-        why = f"{figures}, which reaches both sides of {limit}. More audio labelled by two people would narrow it."
+        why = f"{figures}, which lies on both sides of {limit}. Have two people label more audio."
         return Answer("cannot tell", why, margin)
     if swap.calls < CALLS_FOR_YES:
         why = f"{figures}. That looks good, but rests on {swap.calls} calls, and a yes takes {CALLS_FOR_YES}."

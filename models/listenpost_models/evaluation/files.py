@@ -97,8 +97,8 @@ def read_sample(
         }
         pieces.append(replace(piece, subgroups={kind: name for kind, name in named.items() if name}))
     notes = [
-        f"In {picked} recording(s) only single frames were judged. Those are left out, as a detector may have "
-        "chosen them. If they were drawn at random, give each label a weight."
+        f"In {picked} recording(s) only single frames were judged. Those are left out, as a detector may "
+        "have chosen them. If they were drawn at random, give each label a weight."
     ]
     reference = "the majority of those who labelled each frame, a tie being uncertain"
     if expert or not all(row.annotator for row in everything):
@@ -125,7 +125,7 @@ def _read_rows(files: Files, index: AudioIndex, warnings: list[str]) -> tuple[Ro
 
 
 def _labelled_targets(rows: list[Entry], targets: Sequence[str], warnings: list[str]) -> list[str]:
-    """A misspelt target would turn every call into a false alarm, so one that no row names is not reviewed."""
+    """A misspelt target would turn every call into a false alarm, so only those with a row count."""
     names = sorted({row.target for row in rows} - {""})
     doubts = list(doubts_about(targets, names)) if names else []
     if names and not set(targets) & set(names):
@@ -172,7 +172,7 @@ def _has_weights(rows: list[Entry]) -> bool:
     commas = {cell for cell in cells if "," in cell}
     if commas and all(re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell) for cell in commas):
         raise ListenpostError(
-            f'The weight "{min(commas)}" can be read in two ways. Use a decimal point, and no thousands separator.'
+            f'The weight "{min(commas)}" can be read in two ways. Write it without a comma.'
         )
     return bool(cells)
 
@@ -187,8 +187,9 @@ def _judged(rows: list[Entry], expert: str | None) -> Iterator[Judged]:
         weights = {to_number(_weight(row)) or 0 for row in said}
         if len(weights) > 1 or min(weights) <= 0:
             raise ListenpostError(
-                f"{said[0].file}, {frame[2]:g}-{frame[3]:g} s: in a sample, each frame needs one weight above 0, "
-                f"the number of frames that it stands for. This has: {some([repr(_weight(x)) for x in said])}."
+                f"{said[0].file}, {frame[2]:g}-{frame[3]:g} s: in a sample, each frame needs one weight "
+                "above 0, the number of frames that it stands for. "
+                f"This has: {some([repr(_weight(x)) for x in said])}."
             )
         answers = {x.annotator: x.verdict for x in said if x.annotator and purpose_of(x) != "ruling"}
         deciding = [x.verdict for x in said if purpose_of(x) == "ruling" or not x.annotator]

@@ -31,7 +31,7 @@ class Agreement:
 
 @dataclass(frozen=True)
 class Swap:
-    """On frames that several people judged: how those who did not train it agree with a colleague, and with it."""
+    """Where several people judged: how those who did not train it agree with a colleague, and with it."""
 
     frames: int
     calls: int

@@ -61,6 +61,7 @@ class Extent:
     uncertain_frames: int
     judged_frames: int
     is_weighted: bool
+    is_stratified: bool
     annotators: int
     blocks: int
     blocks_are: str
@@ -110,7 +111,7 @@ def make_report(
     unreadable: Callable[[Path, str], None] = lambda path, why: None,
     progress: Callable[[float], None] = lambda share: None,
 ) -> tuple[Report, dict[str, str]]:
-    """On the last of `detectors`, which are by name. Also returns what each alias in the report stands for."""
+    """On the last of `detectors`, which are by name. Also returns what each alias stands for."""
     *_, name = detectors
     card, notes = detectors[name].card, list(sample.notes)
     is_known = has_trained_on(card)
@@ -216,6 +217,7 @@ def _extent(units: Units) -> Extent:
         int((units.reference == UNCERTAIN).sum()),
         int((units.is_judged & known).sum()),
         units.is_weighted,
+        units.is_stratified,
         len(np.unique(units.ratings.annotator)),
         len(np.unique(blocks[known])),
         blocks_are,
@@ -227,18 +229,18 @@ def _caveats(units: Units, extent: Extent, lean: Estimate | None, lacks_trainers
     if extent.calls < MIN_CALLS:
         yield f"With only {extent.calls} call(s), none of these figures but the false alarms can be trusted."
     elif extent.blocks < FEWEST_BLOCKS:
-        yield f"The intervals rest on only {extent.blocks} {extent.blocks_are}, so they are probably too narrow."
+        yield f"The intervals rest on only {extent.blocks} {extent.blocks_are}, so may be too narrow."
     elif extent.recordings < FEWEST_BLOCKS:
         yield (
-            f"The sample is {extent.recordings} recording(s). The intervals hold for audio like theirs, and say "
-            "nothing of other days or places."
+            f"The sample is {extent.recordings} recording(s). The intervals hold for audio like theirs, "
+            "and say nothing of other days or places."
         )
-    if extent.is_weighted:
+    if extent.is_stratified:
         yield (
-            "A sample cannot bound recall in the whole stream: few labels stand for very many low-scoring frames. "
-            f"One more call among them would count for {units.weight.max():,.0f} frames, beside the "
-            f"{units.weight @ (units.reference == YES):,.0f} estimated to hold a call. Recall, average precision, "
-            "AUC, MMAE, alpha and the answer therefore describe only calls of the kinds that the sample met."
+            "A sample cannot bound recall in the whole stream: few labels stand for very many low-scoring "
+            f"frames. One more call among them would count for {units.weight.max():,.0f} frames, beside the "
+            f"{units.weight @ (units.reference == YES):,.0f} estimated to hold a call. Recall, average "
+            "precision, AUC, MMAE, alpha and the answer describe only the kinds of call that the sample met."
         )
     if lean and (lean.low or 0) > 0:
         yield (

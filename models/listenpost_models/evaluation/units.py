@@ -31,7 +31,7 @@ class Judged(NamedTuple):
 
 @dataclass(frozen=True)
 class Piece:
-    """One audio file. `audio` holds the reference on what was reviewed whole, and `marks` each person's own."""
+    """One file. `audio` holds the reference on what was reviewed whole, and `marks` each person's own."""
 
     audio: LabelledAudio
     marks: Mapping[str, LabelledAudio] = field(default_factory=dict)
@@ -40,6 +40,8 @@ class Piece:
     offset_s: float = 0.0
     # Such as {"recorder type": "AudioMoth"}.
     subgroups: Mapping[str, str] = field(default_factory=dict)
+    # Of a stretch that was drawn at random: how many like it its reviewed audio stands for.
+    weight: float = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +71,11 @@ class Units:
     @cached_property
     def is_weighted(self) -> bool:
         return bool((self.weight[self.is_known] != 1).any())
+
+    @cached_property
+    def is_stratified(self) -> bool:
+        """Whether it has frames that were drawn by their scores, of which the lowest are seen least."""
+        return bool((self.weight[self.is_known & self.is_judged] != 1).any())
 
     @cached_property
     def recording(self) -> Ints:
@@ -186,7 +193,15 @@ def _reviewed_parts(piece: Piece, target: str, frame_s: float) -> Iterator[_Part
         reference = values(piece.audio, starts, channel)
         starts, reference = starts[reference != MISSING], reference[reference != MISSING]
         if len(starts):
-            columns = channel, starts, starts + frame_s, 0, reference, 1, duration(spans) / len(starts)
+            columns = (
+                channel,
+                starts,
+                starts + frame_s,
+                0,
+                reference,
+                piece.weight,
+                duration(spans) / len(starts),
+            )
             calls = np.array(labelled(piece.audio, target, "yes", channel)).reshape(-1, 2)
             yield _Part(
                 np.column_stack(np.broadcast_arrays(*columns)),

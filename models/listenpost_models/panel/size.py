@@ -97,7 +97,7 @@ def well_voted(ratings: Ratings, among: Bools) -> tuple[Bools, int]:
 
 
 def chances_of_majority(ratings: Ratings, size: int, positive: int = YES) -> Floats:
-    """For each unit, the share of its panels of this size in which most mark it. 0 if it has too few votes."""
+    """For each unit, the share of its panels of this size in which most mark it. 0 with too few votes."""
     base = ratings.annotators + 1
     cases, case = np.unique(ratings.votes * base + ratings.votes_for(positive), return_inverse=True)
     counts = (divmod(one, base) for one in cases.tolist())

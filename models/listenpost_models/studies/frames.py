@@ -39,7 +39,7 @@ class Frames:
 
 
 def hold_out(units: Units, expert: int, rng: np.random.Generator) -> tuple[Units, Units, str]:
-    """Frames to train on; about a third, with the expert as their reference, to test on; and what parts them."""
+    """Frames to train on; about a third to test on, by the expert's labels; and what parts the two."""
     tested = units.judged_by(expert)
     is_call = tested.reference == YES
     group = numbered(piece.audio.group for piece in units.pieces)[0][units.piece]

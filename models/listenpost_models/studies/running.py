@@ -84,12 +84,12 @@ def _train(
     else:
         result = (trained.study_soft if plan.kind == "soft" else trained.study_sizes)(bench, expert, target)
     method = (
-        f"{result.method} Each model was Listenpost's small network, trained for {plan.steps} steps of 32 frames, "
-        f"with calls and others drawn equally often from up to {len(frames.training):,} frames of "
-        f"{front_end.frame_s:g} s in the band {front_end.low_hz:g}-{front_end.high_hz:g} Hz. All were tested on "
-        f"{len(frames.test):,} frames with {frames.calls:,} calls from {where}. Intervals are 95% percentile "
-        f"limits from resampling both the models and the test's {frames.blocks_are} {trained.REPLICATES:,} "
-        "times, with the same test audio on both sides of a difference."
+        f"{result.method} Each model was Listenpost's small network, trained for {plan.steps} steps of 32 "
+        f"frames, with calls and others drawn equally often from up to {len(frames.training):,} frames of "
+        f"{front_end.frame_s:g} s in the band {front_end.low_hz:g}-{front_end.high_hz:g} Hz. All were tested "
+        f"on {len(frames.test):,} frames with {frames.calls:,} calls from {where}. Intervals are 95% "
+        f"percentile limits from resampling both the models and the test's {frames.blocks_are} "
+        f"{trained.REPLICATES:,} times, with the same test audio on both sides of a difference."
     )
     notes.append(
         "These are short fits, made to compare labels. A fully trained detector will score otherwise."

@@ -110,7 +110,7 @@ def study_annotators(bench: Bench, expert: int, names: Sequence[str], target: st
     worse = sum(side_of(gap) < 0 for row in rows if (gap := row.scores[AP].difference))
     finding = (
         f"Average precision is {values[0]:.2f} with the expert's labels, and from {min(values[1:]):.2f} to "
-        f"{max(values[1:]):.2f} with the others'. For {worse} of those {len(rows) - 1} people it is clearly lower."
+        f"{max(values[1:]):.2f} with the others'. It is clearly lower for {worse} of those {len(rows) - 1}."
     )
     if len({row.frames for row in rows}) > 1:
         notes.append("People judged different numbers of frames, and more labels train a better model.")
@@ -132,8 +132,8 @@ def study_sizes(bench: Bench, expert: int, target: str) -> Result:
     if gap := bench.scores(models, best)[AP].difference:
         finding += f" Panels of {largest} differ from the expert by {in_words(gap)}."
     method = (
-        f"A model was trained on each person's labels, {REPEATS} on the expert's, and one on the majority of each "
-        f"of {bench.plan.panels} random panels of every size from 2 to {largest}, a tie being no."
+        f"A model was trained on each person's labels, {REPEATS} on the expert's, and one on the majority "
+        f"of each of {bench.plan.panels} random panels of every size from 2 to {largest}, a tie being no."
     )
     return Result(
         "panel-size",
@@ -161,8 +161,8 @@ def study_soft(bench: Bench, expert: int, target: str) -> Result:
     which = ["Hard labels train better", "There is no clear difference", "Soft labels train better"]
     finding = f"{which[side_of(gap) + 1]}: soft labels change average precision by {in_words(gap)}."
     method = (
-        f"Each of {len(panels)} random panels of {size} trained two models from the same starting weights: one on "
-        "its majority, a tie being no, and one on its share of yeses, an uncertain vote counting half."
+        f"Each of {len(panels)} random panels of {size} trained two models from the same starting weights: "
+        "one on its majority, a tie being no, and one on its share of yeses, an uncertain vote counting half."
     )
     return Result(
         "soft", TITLES["soft"], target, finding, rows, "hard labels", None, method, [SHARED_MEMBERS]
@@ -187,7 +187,7 @@ def _expert_models(bench: Bench, ratings: Ratings, expert: int) -> _Models:
     labels = _own(ratings, expert)
     if min(np.nansum(labels), np.nansum(1 - labels)) < MIN_CALLS:
         raise ListenpostError(
-            f"Among the frames to train on, the expert must have said yes to {MIN_CALLS} and no to {MIN_CALLS}."
+            f"Of the training frames, the expert must have said yes to {MIN_CALLS} and no to as many."
         )
     return bench.train([labels] * REPEATS)
 

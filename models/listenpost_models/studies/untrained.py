@@ -47,9 +47,9 @@ def study_labels(ratings: Ratings, reference: Ints, blocks: Ints | None, plan: P
             scores[name] = Score(estimate(exact, blocks, seed=plan.seed), gap, each, stdev(each))
         rows.append(Row(f"Panel of {size}" if size > 1 else "One person", scores, size))
     method = (
-        f"On {units.sum():,} frames, {is_call.sum():,} of them with a call, the labels of each panel were merged "
-        "by majority, a tie being no, and scored against the expert's. The mean is the exact expectation over "
-        f"all panels of that size, and the spread is the standard deviation of {plan.panels} random ones."
+        f"On {units.sum():,} frames, {is_call.sum():,} of them with a call, each panel's labels were merged "
+        "by majority, a tie being no, and scored against the expert's. The mean is the exact expectation "
+        f"over all panels of a size, and the spread is the standard deviation of {plan.panels} random ones."
     )
     plateau, finding = find_plateau(rows, "F1")
     return Result(
