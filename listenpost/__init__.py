@@ -7,17 +7,21 @@ if TYPE_CHECKING:
     from listenpost_models.panel.files import agreement, consensus
     from listenpost_proto.errors import ListenpostError
 
+    from .evaluating import evaluate
     from .scanning import scan
+    from .searching import search
     from .training import train
 
-__all__ = ["ListenpostError", "agreement", "consensus", "scan", "train"]
+__all__ = ["ListenpostError", "agreement", "consensus", "evaluate", "scan", "search", "train"]
 
 # Imported on first use, so that the command starts without the numerical libraries.
 _HOMES = {
     "ListenpostError": "listenpost_proto.errors",
     "agreement": "listenpost_models.panel.files",
     "consensus": "listenpost_models.panel.files",
+    "evaluate": "listenpost.evaluating",
     "scan": "listenpost.scanning",
+    "search": "listenpost.searching",
     "train": "listenpost.training",
 }
 

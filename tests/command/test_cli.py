@@ -42,7 +42,7 @@ def test_serve_says_why_it_cannot_start_and_stops_cleanly(tmp_path):
     assert (run.returncode, "Choose another with --port" in run.stderr) == (2, True)
     with Server(tmp_path) as server:
         assert "already running" in listenpost("serve", "--data", server.settings.data).stderr
-        broker = server.broker()
+        broker = server.child("broker")
         server.process.terminate()
         assert server.process.wait(30) == 0
         assert not broker.is_running()

@@ -30,7 +30,7 @@ class Tables:
         self, stack: ExitStack, card: Card, output: Path | None, scores: Path | None, formats: Sequence[str]
     ) -> None:
         def table(path: Path | None, columns: Sequence[str]) -> WriteRows:
-            return stack.enter_context(_table(path, columns)) if path else lambda rows: None
+            return stack.enter_context(open_table(path, columns)) if path else lambda rows: None
 
         self._card, self._formats = card, formats
         self._folder = folder = None if output == STANDARD_OUTPUT else output
@@ -42,12 +42,12 @@ class Tables:
     def add(
         self, scanned: Scanned, file: FileRow, detections: list[DetectionRow], effort: list[EffortRow]
     ) -> None:
-        self._files([map(_cell, file)])
+        self._files([map(cell, file)])
         if not scanned.copy_of:
-            self._detections(map(_cell, row) for row in detections)
-            self._effort(map(_cell, row) for row in effort)
+            self._detections(map(cell, row) for row in detections)
+            self._effort(map(cell, row) for row in effort)
         # What is looked up by file, and not added up, is written for copies too.
-        name = _cell(scanned.path)
+        name = cell(scanned.path)
         self._scores(
             (name, start, end, as_text(label), *rest)
             for start, end, label, *rest in score_rows(scanned, self._card)
@@ -57,7 +57,7 @@ class Tables:
                 write_labels(format_name, self._folder, scanned.stem, detections)
 
 
-def _cell(value: object) -> object:
+def cell(value: object) -> object:
     if isinstance(value, str):
         return as_text(value)
     if isinstance(value, datetime):
@@ -70,7 +70,7 @@ def _cell(value: object) -> object:
 
 
 @contextmanager
-def _table(path: Path, columns: Sequence[str]) -> Iterator[WriteRows]:
+def open_table(path: Path, columns: Sequence[str]) -> Iterator[WriteRows]:
     with _standard_output() if path == STANDARD_OUTPUT else _replacing(path) as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(columns)
