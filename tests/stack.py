@@ -3,11 +3,9 @@
 import os
 import re
 import secrets
-import socket
 import ssl
-import subprocess
 import sys
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import httpx
 import psutil
@@ -17,22 +15,15 @@ from sqlalchemy import func, select
 from listenpost_edge.mqtt import pinned_context
 from listenpost_proto.settings import DeviceSettings
 from listenpost_server.database import schema  # noqa: F401  (so that every table is known)
-from listenpost_server.fleet.tables import Release
+from listenpost_server.fleet.tables import Release, Rollout
 from listenpost_server.jobs.tables import Job
 from listenpost_server.settings import Settings
 from listenpost_server.study import Study
 from listenpost_server.training.tables import DetectorRow
+from tests.services import Mosquitto, Process, free_port
 from tests.support import listenpost, wait_until
 
 PASSWORD = "a long enough password"
-
-
-def free_port():
-    """Under the range from which the system picks ports for outgoing connections."""
-    while True:
-        port = 10_000 + secrets.randbelow(20_000)
-        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
-            return port
 
 
 def read_metrics(url):
@@ -44,27 +35,11 @@ def read_metrics(url):
     return values
 
 
-class Command:
-    """A command that keeps running, with its output in a file."""
+class Command(Process):
+    """One of our commands that keeps running."""
 
     def __init__(self, log_file, *arguments, env=None):
-        self.process = None
-        self._log_file, self._env = log_file, env
-        self._command = [sys.executable, "-m", "listenpost", *map(str, arguments)]
-
-    @property
-    def log(self):
-        return self._log_file.read_text()
-
-    def start(self):
-        with self._log_file.open("a") as log:
-            self.process = psutil.Popen(self._command, stdout=log, stderr=subprocess.STDOUT, env=self._env)
-        return self
-
-    def kill(self):
-        if self.process and self.process.poll() is None:
-            self.process.kill()
-            self.process.wait()
+        super().__init__(log_file, [sys.executable, "-m", "listenpost", *arguments], env)
 
 
 class Agent(Command):
@@ -85,14 +60,14 @@ class Agent(Command):
 
 class Server(Command):
     def __init__(self, folder, env=None, **settings):
-        self.settings = Settings(data=folder / "study", port=free_port(), broker_port=free_port(), **settings)
+        defaults = {"data": folder / "study", "port": free_port(), "broker_port": free_port()}
+        self.settings = Settings(**defaults | settings)
+        self.mosquitto = None
         self.url = self.settings.url
         self.study = Study(self.settings)
         self.agents = []
         self._folder = folder
-        given = self.settings.model_dump(exclude_none=True)
-        env = dict(env or os.environ)
-        env |= {f"LISTENPOST_{name.upper()}": str(value) for name, value in given.items()}
+        env = {**(env or os.environ), **self.settings.environment()}
         super().__init__(folder / "server.log", "serve", env=env)
 
     def __enter__(self):
@@ -113,14 +88,12 @@ class Server(Command):
     def _running(self):
         if self.process is None:
             self.start()
-        assert self.process.poll() is None, self.log
+        assert self.is_running, self.log
         return self
 
     def client(self, link=None, name="Lead"):
         """Logged in through an invitation link, if one is given."""
-        tls = (
-            pinned_context(self.study.keys.certificate) if self.settings.tls else ssl.create_default_context()
-        )
+        tls = pinned_context(self.study.keys.authority) if self.settings.tls else ssl.create_default_context()
         client = httpx.Client(base_url=self.url, verify=tls, follow_redirects=True, timeout=60)
         if link:
             client.post(link, data={"name": name, "password": PASSWORD}).raise_for_status()
@@ -160,6 +133,8 @@ class Server(Command):
         assert job.state == "done", job.message
         detector = self.rows(DetectorRow)[-1]
         self.admin.post(f"/detectors/{detector.id}/release", data={"overrule": "on"}).raise_for_status()
+        for rollout in self.rows(Rollout, Rollout.state.in_(["trying", "held"])):
+            self.admin.post(f"/devices/trials/{rollout.id}", data={"outcome": "release"}).raise_for_status()
         form = DeviceSettings(**{"day_closes_after_s": 0, **settings}).model_dump(mode="json")
         self.admin.post("/devices/settings", data=form).raise_for_status()
         return self.rows(Release)[-1]
@@ -173,10 +148,27 @@ class Server(Command):
         with self.study.read() as session:
             return session.scalar(select(func.count()).select_from(table).where(*conditions))
 
-    def broker(self):
-        """The child process that listens on the broker's port, if it is up."""
-        with suppress(psutil.Error):
-            for child in self.process.children():
-                if any(one.laddr.port == self.settings.mqtt_port for one in child.net_connections()):
+    def child(self, name):
+        """The process of that name, such as "broker" or "ingest-1", if it is up."""
+        for child in self.process.children(recursive=True):
+            with suppress(psutil.Error):
+                if child.name() == name and child.status() != psutil.STATUS_ZOMBIE:
                     return child
         return None
+
+
+@contextmanager
+def running_stack(folder, postgres=None, **settings):
+    """A server, logged in. With a cluster, on the production stack: Mosquitto and two workers too."""
+    mosquitto = postgres and Mosquitto(folder, folder / "study").start()
+    try:
+        if mosquitto:
+            production = {"database_url": postgres.new_database(), "ingest_workers": 2, **mosquitto.settings}
+            settings = production | settings
+        with Server(folder, **settings) as server:
+            server.mosquitto = mosquitto
+            yield server.log_in()
+    finally:
+        if mosquitto:
+            mosquitto.kill()
+            print(mosquitto.log[-2000:])

@@ -36,6 +36,7 @@ class Recording(Record):
     marks: Annotated[tuple[Id, ...], Field(max_length=40)] = ()
     name: Text = ""
     recorder: Name | None = None
+    recorder_type: Name | None = None
     start: AwareDatetime | None = None
     # The date on the recorder's own clock, often known when the time zone is not.
     day: date | None = None

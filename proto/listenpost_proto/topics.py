@@ -8,15 +8,16 @@ UpKind = Literal["part", "heartbeat", "pull"]
 DownKind = Literal["receipt", "reply", "chunk"]
 
 DEVICE_ID_PATTERN = r"[a-z0-9-]{1,40}"
-ALL_UP = f"{WIRE_VERSION}/up/#"
+# Each message goes to one of the workers that subscribe to this.
+SHARED_UP = f"$share/ingest/{WIRE_VERSION}/up/#"
 _TOPIC = re.compile(rf"{WIRE_VERSION}/(up|down)/({DEVICE_ID_PATTERN})/([^/]+)")
 
 
-def up(device: str, kind: UpKind) -> str:
+def up(device: str, kind: UpKind | Literal["+"]) -> str:
     return f"{WIRE_VERSION}/up/{device}/{kind}"
 
 
-def down(device: str, kind: DownKind | Literal["#"]) -> str:
+def down(device: str, kind: DownKind | Literal["#", "+"]) -> str:
     return f"{WIRE_VERSION}/down/{device}/{kind}"
 
 

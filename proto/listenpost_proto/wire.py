@@ -15,6 +15,7 @@ MAX_PACKET_BYTES = 256 * 1024
 PART_BYTES = 192 * 1024
 MAX_MESSAGE_BYTES = 48 * 2**20
 MAX_PARTS = MAX_MESSAGE_BYTES // PART_BYTES
+_CAUSE_LENGTH = 1000
 
 # What travels through the outbox, and is kept there until the server's receipt.
 Message = Report | Clip | ClipGone | Problem | Gap | Summary | Recording
@@ -34,6 +35,10 @@ R = TypeVar("R", bound=Record)
 
 class MalformedError(ListenpostError):
     """A message that sending again cannot mend."""
+
+    def __init__(self, cause: str) -> None:
+        # It may quote the message, and must itself be fit to store and to send.
+        super().__init__(cause.replace("\0", "")[:_CAUSE_LENGTH])
 
 
 class Part(Record):
@@ -57,6 +62,8 @@ class Receipt(Record):
 
     message: Id
     rejected: Text | None = None
+    # The server's era, which each restore from a backup ends, and its Unix time after the commit.
+    stamp: tuple[float, float] = (0, 0)
 
 
 def encode(record: Record) -> bytes:

@@ -11,7 +11,7 @@ from listenpost_proto import wire
 from listenpost_proto.base import derive_id
 from listenpost_proto.records import Clip, Detection, Recording, Report
 from listenpost_server.database.base import insert_new
-from listenpost_server.fleet.ingest import receive_part
+from listenpost_server.fleet.ingest import receive_parts
 from listenpost_server.fleet.tables import Device
 from listenpost_server.jobs.queue import Work, claim, update_running
 from listenpost_server.jobs.worker import function_of
@@ -55,6 +55,11 @@ def enrol(study, device="ridge"):
     with study.write() as session:
         insert_new(session, Device, id=device, name=device, code_hash=device)
     return device
+
+
+def receive_part(study, device, part):
+    """Its receipt, if it gets one."""
+    return next((receipt for _, receipt in receive_parts(study, [(device, part)])), None)
 
 
 def send(study, *messages, device="ridge"):

@@ -4,16 +4,29 @@ from datetime import datetime
 
 import msgpack
 import pytest
+from sqlalchemy import event
 
 from listenpost_proto import wire
 from listenpost_proto.base import derive_id
-from listenpost_server.fleet.ingest import receive_part
+from listenpost_proto.records import Detection, Gap
+from listenpost_server.database.base import now
+from listenpost_server.fleet import ingest, storing
+from listenpost_server.fleet.brokers.tables import MessageCount
+from listenpost_server.fleet.inbox import FLOOD_PACKETS, Inbox, Packet
+from listenpost_server.fleet.ingest import receive_parts
 from listenpost_server.fleet.tables import PartRow, ProblemRow
 from listenpost_server.results.tables import ClipRow, DetectionRow, Effort, Group, RecordingRow, Run
 from listenpost_server.results.tallies.upkeep import catch_up
 from listenpost_server.results.totals import EFFORT_SECONDS
 from listenpost_server.review.tables import Task
-from tests.server.messages import clip, enrol, parts_of, recording, report, rows, send
+from tests.server.messages import clip, enrol, parts_of, receive_part, recording, report, rows, send
+
+
+def together(study, *messages):
+    """As one group. For each message that gets a receipt, by its place, the cause of its rejection."""
+    parts = [(enrol(study), one if isinstance(one, wire.Part) else parts_of(one)[0]) for one in messages]
+    places = {part.message: place for place, (_, part) in enumerate(parts)}
+    return {places[receipt.message]: receipt.rejected for _, receipt in receive_parts(study, parts)}
 
 
 def test_duplicates_get_a_receipt_and_add_nothing(study):
@@ -68,10 +81,126 @@ def test_a_bad_message_is_rejected_with_its_cause_and_the_next_is_stored(study, 
     assert send(study, report()).rejected is None
 
 
+def test_bad_messages_do_not_sink_their_group(study, monkeypatch):
+    def store_gap(*_):
+        raise ZeroDivisionError
+
+    monkeypatch.setattr(storing, "store_gap", store_gap)
+    unreadable = parts_of(report())[0].model_copy(
+        update={"data": altered(report(), histograms={"\0" * 999: 1})}
+    )
+    never = datetime.fromisoformat("0001-01-01T00:00:00+10:00")
+    bad = [report(recording("twice.wav"), [1, 1]), unreadable, clip(recording("early.wav", start=never))]
+    good = [clip(start=2 + number) for number in range(9)]
+    gap = Gap(id="0" * 24, start=now(), end=now(), cause="asleep")
+    causes = together(study, gap, *good[:4], *bad, *good[4:], report())
+    assert sorted(causes) == list(range(1, 14))
+    assert sorted(place for place, cause in causes.items() if cause) == [5, 6, 7]
+    assert [len(rows(study, table)) for table in (RecordingRow, ClipRow, Task, ProblemRow)] == [1, 9, 9, 3]
+    counts = {(row.kind, row.outcome): row.messages for row in rows(study, MessageCount)}
+    assert counts == {("clip", "stored"): 9, ("report", "stored"): 1, ("unknown", "rejected"): 3}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_group_stores_what_its_messages_would_one_by_one(study, seed):
+    def messages(name):
+        marks, newer = [derive_id(name, index) for index in range(5)], derive_id("newer")
+        cut = recording(f"{name}-cut", None, marks=marks[:3], duration_s=100)
+        whole, after = recording(f"{name}-whole", None, marks=marks), recording(f"{name}-after", None)
+        rest = report(after, [0])
+        joined = report(whole, [599], first_frame=9, continued={"beep": rest.detection_id("beep", 0)})
+        grown = report(
+            whole, [], first_frame=5, restated=[Detection(target="beep", start=4.5, end=9, score=1)]
+        )
+        its_clip = clip(after, 1, reason="requested", detection=rest.detection_id("beep", 0))
+        placed = after.model_copy(update={"site": "Ridge"})
+        mixed = 2 * [
+            report(cut),
+            report(whole),
+            rest,
+            joined,
+            grown,
+            its_clip,
+            report(placed, [7], detector=newer),
+        ]
+        return random.Random(seed).sample(mixed, len(mixed))
+
+    def stored(name):
+        known = {
+            row.id: row.name.partition("-")[2] for row in rows(study, RecordingRow) if row.name[0] == name
+        }
+        runs = {
+            run.id: (known[run.recording_id], run.detector_id)
+            for run in rows(study, Run)
+            if run.recording_id in known
+        }
+        found = {
+            row.id: (runs[row.run_id], row.start, row.end)
+            for row in rows(study, DetectionRow)
+            if row.run_id in runs
+        }
+        return (
+            sorted(found.values()),
+            sorted(runs[run.id] for run in rows(study, Run, Run.is_current) if run.id in runs),
+            sorted(runs[row.run_id] for row in rows(study, Effort) if row.run_id in runs),
+            [found[row.detection_id] for row in rows(study, ClipRow) if row.recording_id in known],
+            {
+                known[row.id]: (row.site, known.get(row.replaced_by))
+                for row in rows(study, RecordingRow)
+                if row.id in known
+            },
+        )
+
+    send(study, *messages("a"))
+    assert set(together(study, *messages("b")).values()) == {None}
+    assert stored("a") == stored("b")
+    assert len(stored("b")[0]) == 4
+
+
+def test_a_larger_group_takes_no_more_statements(study):
+    def statements(days):
+        parts = [
+            (enrol(study), parts_of(message(recording(f"{day}.wav", day)))[0])
+            for day in days
+            for message in (report, clip)
+        ]
+        ran = []
+        event.listen(study.engine, "before_execute", count := lambda *_: ran.append(1))
+        assert len(list(receive_parts(study, parts))) == len(parts)
+        event.remove(study.engine, "before_execute", count)
+        return len(ran)
+
+    statements([1])
+    assert 0 < statements(range(4, 30)) <= statements([2, 3])
+
+
+def test_a_device_cannot_fill_the_database_with_unfinished_or_bad_messages(study, monkeypatch):
+    monkeypatch.setattr(ingest, "_MOST_PARTS", 5)
+    fields = {"index": 0, "data": b""}
+    together(study, *[wire.Part(message=derive_id(n), kind="clip", count=2, **fields) for n in range(30)])
+    causes = together(
+        study, *[wire.Part(message=derive_id(n), kind=f"k{n}", count=1, **fields) for n in range(30)]
+    )
+    assert (len(rows(study, PartRow)), len(rows(study, ProblemRow)), len(causes)) == (5, 20, 30)
+
+
+def test_devices_take_turns_and_a_flood_is_dropped():
+    inbox = Inbox()
+    for _ in range(FLOOD_PACKETS):
+        inbox.add(Packet("loud", "part", b"."))
+    for number in range(300):
+        inbox.add(Packet(f"quiet-{number}", "part", b"."))
+    groups = inbox.take_group() + inbox.take_group()
+    assert len({packet.device for packet in groups}) == 301
+    assert (len(groups) <= 300 + 9, inbox.flooding) == (True, set())
+    for _ in range(20):
+        inbox.add(Packet("loud", "part", b"."))
+    assert (bool(inbox), inbox.flooding) == (False, {"loud"})
+
+
 def test_a_failing_disk_gives_no_receipt_so_the_device_sends_again(study):
     (study.settings.data / "files").write_text("in the way")
-    with pytest.raises(OSError, match="files"):
-        send(study, clip())
+    assert together(study, clip(), report()) == {1: None}
     assert rows(study, ClipRow) == []
     (study.settings.data / "files").unlink()
     assert send(study, clip()).rejected is None

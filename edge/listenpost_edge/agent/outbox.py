@@ -2,8 +2,9 @@
 
 import logging
 import secrets
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from enum import IntEnum
+from itertools import chain
 from typing import NamedTuple
 
 from listenpost_proto import spans, wire
@@ -15,7 +16,9 @@ from .state import NoRoomError, State
 
 log = logging.getLogger(__name__)
 
+# Of messages that have their receipts.
 _STORED_BYTES = 50 * 10**6
+_STORED_CLIP_BYTES = 200 * 10**6
 # Growing a report rewrites it, so past this size another is begun.
 _GROWN_BYTES = 16_000
 _DROPPING_S = 86400
@@ -33,6 +36,10 @@ class Lane(IntEnum):
     UNCERTAIN = 5
 
 
+_STORED_CLIPS = f"status = 'stored' AND lane > {Lane.RECORD}"
+_STORED_REST = f"status = 'stored' AND lane <= {Lane.RECORD}"
+
+
 class Entry(NamedTuple):
     id: str
     lane: int
@@ -47,12 +54,16 @@ class Outbox:
         self._now = now
         # The latest live report and its message, as long as the link has not taken it.
         self._growing: tuple[str, str] | None = None
+        self._held: Sequence[tuple[float, float]] = ()
 
     def add(self, message: Message) -> None:
         if isinstance(message, Clip):
             self.add_clip(message.reason, wire.encode(message))
         else:
             lane = Lane.SUMMARY if isinstance(message, Summary) else Lane.RECORD
+            if lane == Lane.SUMMARY:
+                # Each replaces the last, so an older one must never be sent again.
+                self._state.execute("DELETE FROM outbox WHERE status = 'stored' AND lane = ?", lane)
             self._insert(wire.kind_of(message), lane, wire.encode(message))
 
     def add_clip(self, reason: ClipReason, body: bytes) -> None:
@@ -104,20 +115,30 @@ class Outbox:
             )
 
     def settle(self, receipt: Receipt) -> None:
-        """Reports and gaps stay a while, in case the server is restored from a backup; so do rejects."""
+        """A message stays while there is room, in case the server is restored from a backup."""
         if receipt.rejected:
             log.error("The server rejected a message: %s", receipt.rejected)
-        kind = self._state.value("SELECT kind FROM outbox WHERE id = ?", receipt.message)
-        if receipt.rejected or kind in ("report", "gap"):
-            try:
-                sql = "UPDATE outbox SET status = ?, rejected = ? WHERE id = ?"
-                status = "rejected" if receipt.rejected else "stored"
-                self._state.execute(sql, status, receipt.rejected, receipt.message)
-                return
-            except NoRoomError:
-                if receipt.rejected:
-                    raise
-        self.discard(receipt.message)
+        status = "rejected" if receipt.rejected else "stored"
+        sql = "UPDATE outbox SET status = ?, rejected = ?, era = ?, receipted = ? WHERE id = ?"
+        try:
+            self._state.execute(sql, status, receipt.rejected, *receipt.stamp, receipt.message)
+        except NoRoomError:
+            if receipt.rejected:
+                raise
+            self.discard(receipt.message)
+
+    def resend(self, held: Sequence[tuple[float, float]]) -> None:
+        """`held` says, for each of the server's eras, up to when it still has what it gave receipts for."""
+        if not held or held == self._held:
+            return
+        is_held = " OR ".join(["era = ? AND receipted <= ?"] * len(held))
+        sql = f"UPDATE outbox SET status = 'waiting', created = ? WHERE status = 'stored' AND NOT ({is_held})"
+        with self._state.transaction():
+            self._state.execute(sql, self._now(), *chain(*held))
+            if lost := self._state.value("SELECT changes()"):
+                log.warning("The server was restored from a backup. Sending %d messages again.", lost)
+        self._held = held
+        self.additions += 1
 
     def discard(self, message: str) -> None:
         self._state.execute("DELETE FROM outbox WHERE id = ?", message)
@@ -131,14 +152,18 @@ class Outbox:
     def trim(self, limit_bytes: int) -> bool:
         """Give up clips until the rest fits, and say whether it does. Nothing else is ever given up."""
         unsettled = "status IN ('waiting', 'open', 'rejected')"
-        self.shed_stored(self._state.total_size("outbox", "status = 'stored'") - _STORED_BYTES)
         excess = self._state.total_size("outbox", unsettled) - limit_bytes
         if excess > 0 and self.shed_clips(excess):
             excess = self._state.total_size("outbox", unsettled) - limit_bytes
+        for where, room in ((_STORED_CLIPS, min(-excess, _STORED_CLIP_BYTES)), (_STORED_REST, _STORED_BYTES)):
+            self._state.shed(
+                "outbox", "position", self._state.total_size("outbox", where) - max(room, 0), where
+            )
         return excess <= 0
 
     def shed_stored(self, size: int) -> int:
-        return self._state.shed("outbox", "position", size, "status = 'stored'")
+        """Clips before the rest, and the oldest first."""
+        return self._state.shed("outbox", f"lane <= {Lane.RECORD}, position", size, "status = 'stored'")
 
     def shed_clips(self, size: int) -> int:
         """The oldest go first, except from the audit sample, which is thinned at random."""

@@ -43,6 +43,7 @@ class Fingerprint:
             # A name that is not valid Unicode must still reach the server.
             name=name.encode(errors="replace").decode()[-2000:],
             recorder=description.recorder_id,
+            recorder_type=description.recorder,
             start=description.start,
             day=description.day,
             site=description.site,

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from functools import cache
 from typing import Annotated, Any, ClassVar
 
-from sqlalchemy import JSON, DateTime, Dialect, Double, MetaData, TypeDecorator
+from sqlalchemy import JSON, DateTime, Dialect, Double, Executable, MetaData, TypeDecorator
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import DeclarativeBase, Session, mapped_column
 
@@ -52,6 +53,20 @@ def insert_new(session: Session, table: type[Base], **values: Any) -> bool:
 
 def insert_all_new(session: Session, table: type[Base], rows: Sequence[Json]) -> int:
     """Insert those rows that are not there already, and count them."""
-    dialect = sqlite if session.get_bind().dialect.name == "sqlite" else postgresql
-    statement = dialect.insert(table).on_conflict_do_nothing().returning(*table.__table__.primary_key)
-    return len(session.connection().execute(statement, rows).all()) if rows else 0
+    return len(keys_inserted(session, table, rows))
+
+
+def keys_inserted(session: Session, table: type[Base], rows: Sequence[Json]) -> Sequence[Any]:
+    """The same, giving the first column of each new row's primary key."""
+    statement = _insert_if_new(session.get_bind().dialect.name, table)
+    return session.connection().execute(statement, rows).scalars().all() if rows else []
+
+
+def upsert(dialect: str, table: type[Base]) -> sqlite.Insert | postgresql.Insert:
+    """An insert that can be told what to do on a conflict."""
+    return sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
+
+
+@cache
+def _insert_if_new(dialect: str, table: type[Base]) -> Executable:
+    return upsert(dialect, table).on_conflict_do_nothing().returning(*table.__table__.primary_key)

@@ -11,12 +11,21 @@ from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
 WRITES = "listenpost_writes"
 _PATIENCE_S = 60
 _POOL = {"pool_size": 10, "max_overflow": 50}
+# Left to the system, a cut link to PostgreSQL would go unnoticed for hours.
+_DEAD_LINKS = {
+    "connect_timeout": "10",
+    "keepalives_idle": "15",
+    "keepalives_interval": "5",
+    "keepalives_count": "3",
+    "tcp_user_timeout": "30000",
+}
 
 
 def connect(url: str | None, default_file: Path) -> Engine:
     address = make_url(url) if url else URL.create("sqlite", database=str(default_file.resolve()))
     if address.get_backend_name() != "sqlite":
-        return create_engine(address.set(drivername="postgresql+psycopg"), pool_pre_ping=True, **_POOL)
+        address = address.set(drivername="postgresql+psycopg", query={**_DEAD_LINKS, **address.query})
+        return create_engine(address, pool_pre_ping=True, **_POOL)
     options = {"timeout": _PATIENCE_S, "isolation_level": None, "factory": _Sqlite}
     engine = create_engine(address, connect_args=options, **_POOL)
     event.listen(engine, "connect", _configure_sqlite)

@@ -1,105 +1,179 @@
-"""The server's end of MQTT. A device is known by its topic, never by what its payload says."""
+"""An ingest worker: the server's end of MQTT. A device is known by its topic, never by its payload."""
 
+import ctypes
+import gc
 import logging
+import math
 import threading
+import time
+from collections.abc import Sequence
 
-from paho.mqtt.client import MQTTMessage
 from sqlalchemy import select
 from sqlalchemy.exc import SQLAlchemyError
+from sqlalchemy.orm import Session
 
-from listenpost_edge.mqtt import KEEPALIVE_S, new_client, pinned_context
 from listenpost_proto import topics, wire
 from listenpost_proto.base import Record
-from listenpost_proto.heartbeat import Heartbeat
+from listenpost_proto.heartbeat import Heartbeat, Reply
+from listenpost_proto.records import Problem
 from listenpost_proto.release import Pull
 from listenpost_proto.wire import MalformedError, Part
 
-from .. import metrics
 from ..database.base import now
-from ..settings import LOOPBACK
+from ..settings import Settings
+from ..storage import StorageError
 from ..study import Study
-from .accounts import SERVER_ACCOUNT
-from .ingest import receive_part, reject
-from .releases import read_chunk, reply_to
+from . import heartbeats
+from .accounts import SUSPENDED_FOR, admitted_among, suspend, worker_account, worker_password
+from .brokers.client import Connection, keep_connected
+from .commits import commit, commit_together
+from .inbox import Inbox, Packet
+from .ingest import receive_parts, reject
+from .recovery import History, history
+from .releases import read_chunk
+from .storing import store_problem
 from .tables import Device
 
 log = logging.getLogger(__name__)
 
 _NEWS_EVERY_S = 0.5
+_NEWS_AT_ONCE = 200
+# A group gathers until the link has been quiet for a moment, or for this long at most.
+_QUIET_S, _GATHER_S = 0.01, 0.1
+_COMPLAIN_EVERY_S = 60
+
+# A device, and its heartbeat, or None where the server has news for it.
+_Occasion = tuple[str, Heartbeat | None]
 
 
-class Gateway:
-    def __init__(self, study: Study) -> None:
-        self.is_listening = threading.Event()
-        self._study = study
-        tls = pinned_context(study.keys.certificate) if study.settings.uses_tls else None
-        self._client = new_client(SERVER_ACCOUNT, study.keys.broker_password, tls)
-        self._client.reconnect_delay_set(1, 1)
-        self._client.on_connect = lambda client, *_: self._subscribe()
-        self._client.on_subscribe = lambda *_: self.is_listening.set()
-        self._client.on_disconnect = lambda *_: self.is_listening.clear()
-        self._client.on_message = lambda client, _, message: self._on_message(message)
-        metrics.BROKER_CONNECTED.set_function(self.is_listening.is_set)
+def run_ingest(settings: Settings, number: int, is_listening: ctypes.c_bool) -> None:
+    # Otherwise each full collection goes through all that was imported.
+    gc.freeze()
+    study, account = Study(settings), worker_account(number)
 
-    def run(self, stop: threading.Event) -> None:
-        self._client.connect_async(LOOPBACK, self._study.settings.mqtt_port, KEEPALIVE_S)
-        self._client.loop_start()
+    def work(connection: Connection) -> None:
+        is_listening.value = True
         try:
-            while not stop.wait(_NEWS_EVERY_S):
-                try:
-                    self._send_news()
-                except SQLAlchemyError as error:
-                    log.error("Cannot reach the database: %s", error)
+            _Worker(study, connection, sends_news=number == 1).run()
         finally:
-            self._client.disconnect()
-            self._client.loop_stop()
+            is_listening.value = False
 
-    def _subscribe(self) -> None:
-        self._client.subscribe(topics.ALL_UP)
+    login = account, worker_password(study, account)
+    keep_connected(study, login, topics.SHARED_UP, work, threading.Event())
 
-    def _on_message(self, message: MQTTMessage) -> None:
-        if not (parts := topics.parse(message.topic)):
-            return
-        _, device, kind = parts
-        try:
+
+class _Worker:
+    """One thread reads and stores in turn. Two would spend their time waiting for the interpreter."""
+
+    def __init__(self, study: Study, connection: Connection, sends_news: bool) -> None:
+        self._study = study
+        self._connection = connection
+        self._inbox = Inbox()
+        self._history: History | None = None
+        self._news_at = 0.0 if sends_news else math.inf
+        self._complain_at = 0.0
+
+    def run(self) -> None:
+        while True:
+            self._gather()
             try:
-                self._handle(device, kind, bytes(message.payload))
+                self._step(self._inbox.take_group())
+            except (SQLAlchemyError, StorageError) as error:
+                if time.monotonic() >= self._complain_at:
+                    self._complain_at = time.monotonic() + _COMPLAIN_EVERY_S
+                    cause = getattr(error, "orig", error)
+                    log.error("Cannot store what devices send: %s. They keep it and will try again.", cause)
+
+    def _gather(self) -> None:
+        message = self._connection.receive(0 if self._inbox else _NEWS_EVERY_S)
+        until, quiet_s = time.monotonic() + _GATHER_S, 0.0
+        while message:
+            if parts := topics.parse(message.topic):
+                self._inbox.add(Packet(parts[1], parts[2], message.payload))
+                # A pull needs no commit, and its device sends the next only when it has the answer.
+                quiet_s = quiet_s if parts[2] == "pull" else _QUIET_S
+            message = self._connection.receive(quiet_s) if time.monotonic() < until else None
+
+    def _step(self, group: list[Packet]) -> None:
+        self._history = self._history or history(self._study)
+        self._suspend_flooding()
+        parts, occasions, causes = [], self._news(), []
+        for device, kind, payload in self._admitted(group):
+            try:
+                match kind:
+                    case "part":
+                        parts.append((device, wire.decode(Part, payload)))
+                    case "heartbeat":
+                        occasions.append((device, wire.decode(Heartbeat, payload)))
+                    case "pull":
+                        self._send_chunk(device, wire.decode(Pull, payload))
+                    case _:
+                        raise MalformedError(f"it came on the unknown topic {kind[:40]!r}")
             except MalformedError as error:
-                reject(self._study, device, str(error))
-        except Exception:
-            log.exception("Could not take a message from %s. The device keeps it and will try again.", device)
+                causes.append((device, str(error)))
+        reject(self._study, causes)
+        self._reply(occasions, self._history)
+        for device, receipt in receive_parts(self._study, parts, self._history.era):
+            self._send(device, "receipt", receipt)
 
-    def _handle(self, device: str, kind: str, payload: bytes) -> None:
-        match kind:
-            case "part":
-                if receipt := receive_part(self._study, device, wire.decode(Part, payload)):
-                    self._send(device, "receipt", receipt)
-            case "heartbeat":
-                self._reply(device, wire.decode(Heartbeat, payload))
-            case "pull":
-                self._send(device, "chunk", read_chunk(self._study, wire.decode(Pull, payload)))
-            case _:
-                raise MalformedError(f"it came on the unknown topic {kind[:40]!r}")
+    def _admitted(self, group: list[Packet]) -> list[Packet]:
+        """The broker takes a moment to cut a device off, and may hold more of its packets."""
+        if not (devices := {packet.device for packet in group}):
+            return []
+        with self._study.read() as session:
+            admitted = admitted_among(session, devices)
+        for device in devices - admitted:
+            self._inbox.forget(device)
+        return [packet for packet in group if packet.device in admitted]
 
-    def _reply(self, device_id: str, heartbeat: Heartbeat | None) -> None:
-        with self._study.write() as session:
-            device = session.get_one(Device, device_id)
-            device.has_news = False
-            if heartbeat:
-                device.last_seen, device.heartbeat_json = now(), heartbeat.model_dump(mode="json")
-            reply = device.heartbeat and reply_to(session, device, device.heartbeat)
-        if reply and heartbeat and heartbeat.sent is not None:
-            reply = reply.model_copy(update={"times": (heartbeat.sent, now().timestamp())})
-        if reply:
-            self._send(device_id, "reply", reply)
+    def _suspend_flooding(self) -> None:
+        def write(session: Session) -> None:
+            for device in admitted_among(session, self._inbox.flooding):
+                minutes = SUSPENDED_FOR.total_seconds() / 60
+                cause = (
+                    f"it sent far more at once than an agent does, and was cut off for {minutes:.0f} minutes"
+                )
+                log.warning("Suspended %s: %s", device, cause)
+                suspend(session, device)
+                store_problem(session, device, Problem(name=f"A flood on {now():%Y-%m-%d}", cause=cause))
 
-    def _send_news(self) -> None:
-        if self.is_listening.is_set():
-            with self._study.read() as session:
-                devices = session.scalars(select(Device.id).filter_by(has_news=True)).all()
-            for device in devices:
-                self._reply(device, None)
+        if self._inbox.flooding:
+            commit(self._study, write)
+            self._inbox.flooding.clear()
+
+    def _news(self) -> list[_Occasion]:
+        if time.monotonic() < self._news_at:
+            return []
+        self._news_at = time.monotonic() + _NEWS_EVERY_S
+        with self._study.read() as session:
+            devices = session.scalars(select(Device.id).filter_by(has_news=True).limit(_NEWS_AT_ONCE))
+            return [(device, None) for device in devices]
+
+    def _reply(self, occasions: list[_Occasion], past: History) -> None:
+        for group, replies in commit_together(self._study, occasions, self._answer):
+            if isinstance(replies, Exception):
+                log.error("Could not answer %s.", group[0][0], exc_info=replies)
+                continue
+            for (device, heartbeat), reply in zip(group, replies, strict=True):
+                sent = heartbeat.sent if heartbeat else None
+                times = None if sent is None else (sent, now().timestamp())
+                if reply:
+                    self._send(device, "reply", reply.model_copy(update={"times": times, "held": past.held}))
+
+    def _answer(self, session: Session, occasions: Sequence[_Occasion]) -> list[Reply | None]:
+        query = select(Device).where(Device.id.in_({device for device, _ in occasions}))
+        # Locked, or news that is committed meanwhile would be marked as told.
+        locked = session.scalars(query.order_by(Device.id).with_for_update(key_share=True))
+        devices = {row.id: row for row in locked}
+        return [heartbeats.answer(self._study, session, devices[one], beat) for one, beat in occasions]
+
+    def _send_chunk(self, device: str, pull: Pull) -> None:
+        try:
+            chunk = read_chunk(self._study, pull)
+        except (OSError, StorageError) as error:
+            log.error("Cannot read a file of a release for %s: %s", device, error)
+        else:
+            self._send(device, "chunk", chunk)
 
     def _send(self, device: str, kind: topics.DownKind, record: Record) -> None:
-        # QoS 0: a device asks again for whatever it does not get.
-        self._client.publish(topics.down(device, kind), wire.encode(record))
+        self._connection.send(topics.down(device, kind), wire.encode(record))

@@ -1,5 +1,7 @@
 """Storing detections, so that one call is one row however many reports speak of it, in whatever order."""
 
+from collections.abc import Collection, Sequence
+
 from sqlalchemy import insert, select, update
 from sqlalchemy.orm import Session
 
@@ -13,21 +15,34 @@ from .tables import ClipRow, Continuation, DetectionRow, Run
 _IDS_PER_QUERY = 500
 
 
-def store_detections(session: Session, report: Report) -> None:
-    stated = (*report.detections, *report.restated)
-    new = {report.detection_id(found.target, found.start): found for found in stated}
-    if len(new) < len(stated):
-        raise MalformedError("the report holds the same detection twice")
-    last = {found.target: key for key, found in sorted(new.items(), key=lambda item: item[1].start)}
-    if not report.continued.keys() <= last.keys():
-        raise MalformedError("the report continues a detection that it does not hold")
-    for key in _known(session, list(new)):
-        _extend(session, key, new.pop(key))
-    if new:
-        rows = [{"id": key, **dict(found)} for key, found in new.items()]
-        session.execute(insert(DetectionRow).values(run_id=report.run_id), rows)
-    for target, rest in report.continued.items():
-        _absorb(session, last[target], rest, report.recording.duration_s)
+def store_detections(session: Session, reports: Sequence[Report]) -> None:
+    stated = [(report, _by_id(report)) for report in reports]
+    known = _known(session, [key for _, detections in stated for key in detections])
+    rows, grown = [], []
+    for report, detections in stated:
+        run_id = report.run_id
+        for key, found in detections.items():
+            if key in known:
+                grown.append((key, found))
+            else:
+                rows.append({"id": key, "run_id": run_id, **dict(found)})
+                known.add(key)
+    if rows:
+        session.connection().execute(insert(DetectionRow), rows)
+    for key, found in grown:
+        _extend(session, key, found)
+    for report, detections in stated:
+        for target, rest in report.continued.items():
+            of_target = [(found.start, key) for key, found in detections.items() if found.target == target]
+            if not of_target:
+                raise MalformedError("the report continues a detection that it does not hold")
+            _absorb(session, max(of_target)[1], rest, report.recording.duration_s)
+
+
+def whole_detections(session: Session, keys: Collection[str]) -> dict[str, str]:
+    """For each, the id of the row that stands for it."""
+    parts = session.scalars(select(Continuation).where(Continuation.id.in_(keys))).all() if keys else []
+    return {key: key for key in keys} | {part.id: whole_detection(session, part.id)[0] for part in parts}
 
 
 def whole_detection(session: Session, key: str) -> tuple[str, float]:
@@ -36,6 +51,14 @@ def whole_detection(session: Session, key: str) -> tuple[str, float]:
     while continuation := session.get(Continuation, key):
         key, offset_s = continuation.of_id, offset_s + continuation.offset_s
     return key, offset_s
+
+
+def _by_id(report: Report) -> dict[str, Detection]:
+    stated = (*report.detections, *report.restated)
+    detections = {report.detection_id(found.target, found.start): found for found in stated}
+    if len(detections) < len(stated):
+        raise MalformedError("the report holds the same detection twice")
+    return detections
 
 
 def _known(session: Session, keys: list[str]) -> set[str]:

@@ -1,45 +1,75 @@
-"""Storing reports and clips. Storing one again changes nothing."""
+"""Storing reports and clips, many in as few statements as one. Storing one again changes nothing."""
 
 import io
+from collections.abc import Sequence
 
 import soundfile
-from sqlalchemy import insert, select, update
+from sqlalchemy import bindparam, insert, select, update
 from sqlalchemy.orm import Session
+from sqlalchemy.orm.attributes import set_committed_value
 
 from listenpost_proto.records import Clip, Report
 from listenpost_proto.wire import MalformedError
 
-from ..database.base import insert_new
+from ..database.base import Json, keys_inserted
 from ..storage import Storage
-from .detections import store_detections, whole_detection
+from .detections import store_detections, whole_detections
 from .gaps import store_silences
-from .recordings import store_recording
+from .recordings import store_recordings
 from .tables import ClipRow, DetectionRow, Effort, RecordingRow, ReportRow, Run
 
 # FLAC can unpack to thousands of times its size.
 _MAX_CLIP_SAMPLES = 50_000_000
+_RETIRE_OTHERS = (
+    update(Run)
+    .where(Run.recording_id == bindparam("recording"), Run.channel == bindparam("of_channel"))
+    .where(Run.id != bindparam("run"))
+    .values(is_current=False)
+)
 
 
 def store_report(session: Session, device: str | None, report: Report) -> bool:
-    """`device` is None for a run over an archive."""
-    recording = store_recording(session, report.recording)
-    place = {"recording_id": recording.id, "channel": report.channel}
-    run = {"id": report.run_id, "detector_id": report.detector, "device_id": device}
-    if insert_new(session, Run, **place, **run, is_current=recording.replaced_by is None):
-        session.execute(
-            update(Run).filter_by(**place).where(Run.id != report.run_id).values(is_current=False)
-        )
-    fields = report.model_dump(include={"audit_pool", "histograms"})
-    is_new = insert_new(session, ReportRow, id=report.id, run_id=report.run_id, **fields)
-    if is_new and report.effort:
-        effort = [{"start": start, "end": end} for start, end in report.effort]
-        session.execute(insert(Effort).values(run_id=report.run_id), effort)
-    if device:
-        store_silences(session, device, report, recording)
-    # A join is reported again when a whole copy replaces the recording after it.
-    if is_new or report.continued:
-        store_detections(session, report)
-    return is_new
+    return store_reports(session, [(device, report)]) == 1
+
+
+def store_reports(session: Session, reports: Sequence[tuple[str | None, Report]]) -> int:
+    """Each comes with its device, or None for a run over an archive. Returns how many were new."""
+    recordings = store_recordings(session, [report.recording for _, report in reports])
+    _store_runs(session, reports, recordings)
+    rows = [
+        {"id": one.id, "run_id": one.run_id, **one.model_dump(include={"audit_pool", "histograms"})}
+        for _, one in reports
+    ]
+    unseen = set(keys_inserted(session, ReportRow, rows))
+    added, effort, detecting = len(unseen), [], []
+    for (device, report), row in zip(reports, rows, strict=True):
+        if is_new := row["id"] in unseen:
+            unseen.remove(row["id"])
+            effort += [{"run_id": row["run_id"], "start": start, "end": end} for start, end in report.effort]
+        if device:
+            store_silences(session, device, report, recordings[report.recording.id])
+        # A join is reported again when a whole copy replaces the recording after it.
+        if is_new or report.continued:
+            detecting.append(report)
+    if effort:
+        session.connection().execute(insert(Effort), effort)
+    store_detections(session, detecting)
+    return added
+
+
+def _store_runs(
+    session: Session, reports: Sequence[tuple[str | None, Report]], recordings: dict[str, RecordingRow]
+) -> None:
+    runs: dict[str, Json] = {}
+    for device, report in reports:
+        place = {"recording_id": report.recording.id, "channel": report.channel}
+        is_current = recordings[report.recording.id].replaced_by is None
+        run = {"detector_id": report.detector, "device_id": device, "is_current": is_current}
+        runs.setdefault(report.run_id, {"id": report.run_id, **place, **run})
+    new = set(keys_inserted(session, Run, list(runs.values())))
+    if newest := {(run["recording_id"], run["channel"]): key for key, run in runs.items() if key in new}:
+        rows = [{"recording": place[0], "of_channel": place[1], "run": key} for place, key in newest.items()]
+        session.connection().execute(_RETIRE_OTHERS, rows)
 
 
 def make_current(session: Session, report: Report) -> None:
@@ -51,33 +81,42 @@ def make_current(session: Session, report: Report) -> None:
 
 def store_clip(session: Session, storage: Storage, clip: Clip, sha256: str | None = None) -> ClipRow | None:
     """The clip's row, if it is new. `sha256` is for audio that is in storage already."""
-    detection = clip.detection and whole_detection(session, clip.detection)[0]
-    if detection:
-        session.execute(update(DetectionRow).filter_by(id=detection).values(clip_request=None))
-    if session.scalar(select(ClipRow.id).filter_by(id=clip.id)):
-        return None
     if clip.audio is not None:
-        _check_audio(clip, clip.audio)
-    insert_new(
-        session,
-        ClipRow,
-        **clip.model_dump(
-            include={"reason", "gain", "channel", "front_end", "target", "score", "audit_pool"}
-        ),
-        id=clip.id,
-        recording_id=store_recording(session, clip.recording).id,
-        detector_id=clip.detector,
-        detection_id=detection,
-        start=clip.span[0],
-        end=clip.span[1],
-        frame_start=clip.frame[0],
-        frame_end=clip.frame[1],
-        sha256=sha256 if clip.audio is None else storage.put(clip.audio),
-    )
-    return session.get_one(ClipRow, clip.id)
+        check_audio(clip, clip.audio)
+        sha256 = storage.put(clip.audio)
+    return next(iter(store_clips(session, [(clip, sha256)])), None)
 
 
-def _check_audio(clip: Clip, audio: bytes) -> None:
+def store_clips(session: Session, clips: Sequence[tuple[Clip, str | None]]) -> Sequence[ClipRow]:
+    """Each comes with its audio's name in storage, unless that was withheld. Returns the new ones."""
+    if whole := whole_detections(session, {clip.detection for clip, _ in clips if clip.detection}):
+        asked = DetectionRow.id.in_(whole.values()), DetectionRow.clip_request.is_not(None)
+        session.execute(update(DetectionRow).where(*asked).values(clip_request=None))
+    recordings = store_recordings(session, [clip.recording for clip, _ in clips])
+    rows = [_clip_row(clip, sha256, whole.get(clip.detection or "")) for clip, sha256 in clips]
+    ids = keys_inserted(session, ClipRow, rows)
+    new = session.scalars(select(ClipRow).where(ClipRow.id.in_(ids))).all()
+    for row in new:
+        set_committed_value(row, "recording", recordings[row.recording_id])
+    return new
+
+
+def _clip_row(clip: Clip, sha256: str | None, detection: str | None) -> Json:
+    stated = {"reason", "gain", "channel", "front_end", "target", "score", "audit_pool"}
+    return clip.model_dump(include=stated) | {
+        "id": clip.id,
+        "recording_id": clip.recording.id,
+        "detector_id": clip.detector,
+        "detection_id": detection,
+        "start": clip.span[0],
+        "end": clip.span[1],
+        "frame_start": clip.frame[0],
+        "frame_end": clip.frame[1],
+        "sha256": sha256,
+    }
+
+
+def check_audio(clip: Clip, audio: bytes) -> None:
     try:
         with soundfile.SoundFile(io.BytesIO(audio)) as file:
             if file.format != "FLAC" or file.channels != 1 or file.frames > _MAX_CLIP_SAMPLES:

@@ -42,6 +42,7 @@ class RecordingRow(Base):
     group_id: Mapped[str] = mapped_column(ForeignKey(Group.id), index=True)
     name: Mapped[str]
     recorder: Mapped[str | None] = mapped_column(index=True)
+    recorder_type: Mapped[str | None]
     # The site that it came with; and the one it has, by id and name, once deployments have had their say.
     stated_site: Mapped[str | None]
     site_id: Mapped[int | None] = mapped_column(ForeignKey(sites.Site.id))
@@ -183,6 +184,8 @@ class ClipRow(Base):
     audit_pool: Mapped[str | None] = mapped_column(index=True)
     # No foreign key: a clip may arrive before its report.
     detection_id: Mapped[str | None] = mapped_column(index=True)
+    # Set when retention has taken its audio.
+    removed: Mapped[datetime | None]
     created: Mapped[Created]
 
     recording: Mapped[RecordingRow] = relationship()

@@ -1,0 +1,1 @@
+"""The two brokers, and what keeps their accounts."""
