@@ -14,7 +14,7 @@ from listenpost_models.examples import label_examples
 from listenpost_models.folders import LabelledFolder, find_audio, label_recordings
 from listenpost_models.outputs import Outputs
 from listenpost_models.pretrained import RANDOM
-from listenpost_models.training import read_settings, train_detector
+from listenpost_models.training import Outcome, read_settings, train_detector
 from listenpost_models.unlabelled import sample_unlabelled
 from listenpost_proto.card import Card, FrontEnd
 from listenpost_proto.errors import ListenpostError
@@ -115,6 +115,10 @@ def train(
     )
     if model:
         _compare(outcome.card, model, warn)
+    return write_trained(outputs, outcome, unreadable)
+
+
+def write_trained(outputs: Outputs, outcome: Outcome, unreadable: dict[Path, str]) -> Trained:
     doubts = doubtful_labels(outcome.held_out, outcome.card)
     outputs.write(outcome, doubts)
     verifier = outputs.verifier if outcome.verifier else None

@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -15,8 +15,13 @@ _DOUBTS_SAID = 5
 
 
 def train(
-    audio: Annotated[list[Path], typer.Option(metavar="PATH", help="Recordings, or a folder of them.")],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL.onnx", help="The file to write.")],
+    audio: Annotated[
+        list[Path] | None, typer.Option(metavar="PATH", help="Recordings, or a folder of them.")
+    ] = None,
+    batch: Annotated[
+        Path | None, typer.Option(metavar="BATCH.zip", help="A batch from a server, in place of --audio.")
+    ] = None,
     labels: Annotated[
         list[Path] | None,
         typer.Option(
@@ -71,38 +76,51 @@ def train(
 ) -> None:
     """Train a detector from labelled recordings. --audio, --labels, --target and --set can be repeated."""
     # Before the import, which takes seconds.
-    chosen_band = None if band is None else _parse_band(band)
+    chosen_band = None if band is None else parse_band(band)
     chosen_settings = dict(map(_parse_setting, settings or ()))
+    material: dict[str, object] = {
+        "--audio": audio,
+        "--labels": labels,
+        "--target": target,
+        "--frame": frame,
+        "--band": band,
+    }
+    material |= {"--preset": preset, "--like": like, "--reviewed": reviewed, "--unlabelled": unlabelled}
+    if batch and (given := [flag for flag, x in (material | {"--all-reviewed": all_reviewed}).items() if x]):
+        raise typer.BadParameter(
+            f"a batch brings its own material; leave out {given[0]}", param_hint="--batch"
+        )
+    if not (batch or audio):
+        raise typer.BadParameter("give the recordings to train on, or --batch", param_hint="--audio")
+    from ..batch_training import train_on_batch
     from ..training import train
 
     with progress_bar("Training") as progress:
-        trained = train(
-            audio,
-            labels,
-            output,
-            targets=target,
-            frame=frame,
-            band=chosen_band,
-            recipe=recipe,
-            preset=preset,
-            like=like,
-            weights=weights,
-            settings=chosen_settings,
-            all_reviewed=all_reviewed,
-            reviewed=reviewed,
-            unlabelled=unlabelled,
-            seed=seed,
-            steps=steps,
-            progress=progress,
-            note=say,
-            warn=say,
-        )
+        shared: dict[str, Any] = {"recipe": recipe, "weights": weights, "settings": chosen_settings}
+        shared |= {"seed": seed, "steps": steps, "progress": progress, "note": say, "warn": say}
+        if batch:
+            trained = train_on_batch(batch, output, **shared)
+        else:
+            trained = train(
+                audio or [],
+                labels,
+                output,
+                targets=target,
+                frame=frame,
+                band=chosen_band,
+                preset=preset,
+                like=like,
+                all_reviewed=all_reviewed,
+                reviewed=reviewed,
+                unlabelled=unlabelled,
+                **shared,
+            )
     _say_outcome(trained)
     if trained.unreadable:
         raise typer.Exit(EXIT_SOME_UNREADABLE)
 
 
-def _parse_band(text: str) -> tuple[float, float]:
+def parse_band(text: str) -> tuple[float, float]:
     match = re.fullmatch(r"\s*(\d+\.?\d*)\s*-\s*(\d+\.?\d*)\s*", text)
     if not match:
         raise typer.BadParameter("give two frequencies in Hz, such as 1500-5000", param_hint="--band")

@@ -19,3 +19,5 @@ class LabelledAudio:
     group: str
     labels: tuple[Label, ...] = ()
     reviewed: tuple[ReviewedSpan, ...] = ()
+    # A detector or a search singled it out, so no figure may rest on it and nothing is presumed of it.
+    is_picked: bool = False

@@ -53,6 +53,9 @@ class Source:
     def negative_s(self, target: str) -> float:
         return duration(subtract(self.reviewed(target), self.calls(target) + self.doubts(target)))
 
+    def typical_negative_s(self, target: str, frame_s: float) -> float:
+        return duration(subtract(self.typical(target, frame_s), self.calls(target) + self.doubts(target)))
+
     def presuming(self, negatives: Mapping[str, Iterable[Span]]) -> "Source":
         """As if someone had reviewed just those spans for each target."""
         spans = [
@@ -69,7 +72,7 @@ class Source:
     def unreviewed(self, targets: Sequence[str], frame_s: float) -> "Source":
         """Presuming negative each stretch of two frames or more of which nothing is known."""
         negatives = {}
-        for target in targets:
+        for target in () if self.audio.is_picked else targets:
             marked = [*self.shares(target), *self.doubts(target)]
             known = self.reviewed(target) + [(start - frame_s, end + frame_s) for start, end in marked]
             negatives[target] = [
@@ -82,7 +85,7 @@ class Source:
     def is_picked(self, span: Span, frame_s: float) -> bool:
         """Whether a reviewed span is a frame singled out for judging, which makes it hard and not typical."""
         length = span[1] - span[0]
-        return length < 1.25 * frame_s and length < 0.9 * self.duration_s
+        return self.audio.is_picked or (length < 1.25 * frame_s and length < 0.9 * self.duration_s)
 
 
 def open_sources(

@@ -25,7 +25,7 @@ MAX_FRAMES = 20_000
 # A target with fewer frames' length of negatives than this takes more from unlabelled audio.
 _FEW_NEGATIVES = 50
 # The share of unlabelled frames that is most like the calls, and is not taken as negative.
-_SUSPECT_SHARE = 0.3
+SUSPECT_SHARE = 0.3
 # In each round, how many of the most like frames join a target's few calls, as a multiple of those.
 _ADOPTED = (2, 4, 6)
 # Longer training would learn the calls hidden in the unlabelled audio as negatives.
@@ -70,7 +70,12 @@ def presume(course: Course, plan: Plan, progress: Progress) -> list[Source]:
     Where calls are few too, the very likest frames count as calls, which carries a detector to other singers.
     """
     frame_s, names = course.front_end.frame_s, course.names
-    needy = [x.name for x in course.targets if x.negative_s < _FEW_NEGATIVES * frame_s]
+    # However many picked frames were judged, they are all hard ones, and show nothing of ordinary audio.
+    needy = [
+        name
+        for name in names
+        if sum(x.typical_negative_s(name, frame_s) for x in course.sources) < _FEW_NEGATIVES * frame_s
+    ]
     unreviewed = [x.unreviewed(needy, frame_s) for x in (*course.sources, *course.unlabelled)]
     presumed = unreviewed = [source for source in unreviewed if source.audio.reviewed]
     if not unreviewed:
@@ -84,7 +89,7 @@ def presume(course: Course, plan: Plan, progress: Progress) -> list[Source]:
         bank = load_bank([*course.sources, *presumed], names, course.front_end, course.rng)
         network = fit_small(bank.check(names), plan, course.rng, stage)
         parts = [score_reviewed(network, source, names, course.front_end) for source in unreviewed]
-        limits = np.quantile(np.concatenate([part.logits for part in parts]), 1 - _SUSPECT_SHARE, axis=0)
+        limits = np.quantile(np.concatenate([part.logits for part in parts]), 1 - SUSPECT_SHARE, axis=0)
         presumed = [_less_suspects(part, names, limits, frame_s) for part in parts]
         for column, target in enumerate(course.targets):
             if target.name in needy and target.calls < MIN_CALLS:

@@ -124,8 +124,8 @@ def _of_task(study: Study, person: Person, task: str) -> _Shown:
 def _of_clip(study: Study, clip: str) -> _Shown:
     with study.read() as session:
         row = session.get_one(ClipRow, clip)
-    # An upload is a whole recording, which has not been through the speech filter.
-    path = _path(study, None if row.reason == "upload" else row.sha256)
+    # Uploads and examples are whole recordings, which have not been through the speech filter.
+    path = _path(study, None if row.reason in ("upload", "example") else row.sha256)
     return _Shown(path, front_end_of(None, row.front_end, row.end - row.start))
 
 

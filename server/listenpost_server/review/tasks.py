@@ -1,13 +1,16 @@
 """Adding tasks to campaigns, and taking answers to them."""
 
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from random import SystemRandom
 from typing import Any
 
-from sqlalchemy import func, select
+from sqlalchemy import Select, delete, exists, func, select
+from sqlalchemy.exc import NoResultFound
 from sqlalchemy.orm import Session
 
+from listenpost_edge.search.sampling import SAMPLER_TARGET
+from listenpost_models.learning.worth import chance_of_error
 from listenpost_proto.base import Verdict
 
 from ..database.base import insert_all_new, insert_new
@@ -17,21 +20,53 @@ from . import seats
 from .answering import store_answer
 from .answers import Answer
 from .campaigns import INSTRUCTIONS
-from .tables import EVERY_TARGET, Campaign, Task
+from .tables import EVERY_TARGET, Assignment, Campaign, LabelRow, Task
 
 DEVICES_CAMPAIGN = "devices"
 _DEVICES = {"id": DEVICES_CAMPAIGN, "name": "Clips from detectors", "instructions": INSTRUCTIONS["clip"]}
 # Held-out audio is put to people only at random or on request, never for these reasons.
 CHOSEN_BY_DETECTOR = ("uncertain", "best")
+# Open, and never given to anyone.
+IS_UNTOUCHED = (
+    Task.is_open
+    & ~exists().where(Assignment.task_id == Task.id)
+    & ~exists().where(LabelRow.task_id == Task.id)
+    & ~seats.IS_KNOWN
+)
 _RANDOM = SystemRandom()
 
 
 def add_task(session: Session, clip: ClipRow) -> None:
-    """For every new clip from a detector, on a device or in an archive."""
-    if clip.sha256 is None or (clip.reason in CHOSEN_BY_DETECTOR and clip.recording.group.side == "test"):
+    add_detector_tasks(session, [clip])
+
+
+def add_detector_tasks(
+    session: Session, clips: Iterable[ClipRow], second_opinions: Mapping[str, float] | None = None
+) -> None:
+    """For new clips from detectors, on devices or in archives. The statements do not grow with the clips."""
+    ranked = [
+        (clip, priority_of(clip, (second_opinions or {}).get(clip.id))) for clip in clips if _asks(clip)
+    ]
+    if not ranked:
         return
-    insert_new(session, Campaign, **_DEVICES)
-    add_tasks(session, DEVICES_CAMPAIGN, [clip], priority=0 if clip.reason == "requested" else 1)
+    try:
+        campaign = seats.lock_campaign(session, DEVICES_CAMPAIGN)
+    except NoResultFound:
+        insert_new(session, Campaign, **_DEVICES)
+        campaign = seats.lock_campaign(session, DEVICES_CAMPAIGN)
+    _insert(session, campaign, [row for clip, place in ranked for row in _tasks_on(campaign, clip, place)])
+
+
+def priority_of(clip: ClipRow, second_opinion: float | None = None) -> int:
+    """What someone asked for comes first, and then from 1 to 101 what a label would teach most.
+
+    An audit clip's place is random, among those that no verifier disputes, and so tells nothing of it.
+    """
+    if clip.reason == "requested":
+        return 0
+    if clip.reason in CHOSEN_BY_DETECTOR:
+        return 1 + round(100 * (1 - chance_of_error(clip.score or 0, second_opinion)))
+    return _RANDOM.randint(51, 101)
 
 
 def add_tasks(session: Session, campaign_id: str, clips: Iterable[ClipRow], priority: int = 1) -> int:
@@ -45,11 +80,39 @@ def add_tasks(session: Session, campaign_id: str, clips: Iterable[ClipRow], prio
     if campaign.in_time_order:
         for place, row in enumerate(sorted(rows, key=lambda row: row["priority"]), campaign.task_count):
             row["priority"] = priority + place
+    return _insert(session, campaign, rows)
+
+
+def add_questions(session: Session, campaign_id: str, questions: Iterable[tuple[ClipRow, str]]) -> int:
+    """Like `add_tasks`, but each clip is asked about just the target beside it."""
+    campaign = seats.lock_campaign(session, campaign_id)
+    rows = [_task(campaign, clip, target, 1 + campaign.targets.index(target)) for clip, target in questions]
+    return _insert(session, campaign, rows)
+
+
+def withdraw_tasks(session: Session, campaign_id: str, tasks: Select[str]) -> int:
+    """Delete those of the selected ids that are this campaign's and untouched. Says how many."""
+    campaign = seats.lock_campaign(session, campaign_id)
+    named = Task.id.in_(tasks.correlate(None))
+    gone = delete(Task).where(named, Task.campaign_id == campaign_id, IS_UNTOUCHED)
+    count = session.connection().execute(gone).rowcount
+    campaign.task_count -= count
+    campaign.open_count -= count
+    return count
+
+
+def _asks(clip: ClipRow) -> bool:
+    if clip.sha256 is None or clip.target == SAMPLER_TARGET:
+        return False
+    return clip.reason not in CHOSEN_BY_DETECTOR or clip.recording.group.side != "test"
+
+
+def _insert(session: Session, campaign: Campaign, rows: list[dict[str, Any]]) -> int:
     added = insert_all_new(session, Task, rows)
     if added:
         campaign.task_count += added
         campaign.open_count += added
-        seats.rewind(session, campaign_id, priority)
+        seats.rewind(session, campaign.id, min(row["priority"] for row in rows))
     return added
 
 
@@ -59,22 +122,26 @@ def _tasks_on(campaign: Campaign, clip: ClipRow, priority: int) -> Iterator[dict
     )
     # One target after another, as a question that changes with every clip invites slips.
     for place, target in enumerate(targets):
-        lot = _RANDOM.random()
-        is_fixed = seats.is_fixed_panel(campaign, lot)
-        yield {
-            "id": secrets.token_hex(12),
-            "campaign_id": campaign.id,
-            "clip_id": clip.id,
-            "priority": priority + place,
-            "lot": lot,
-            "is_fixed_panel": is_fixed,
-            "wanted": seats.panel_wanted(campaign.panel_size, is_fixed, []),
-            "recording_id": clip.recording_id,
-            "channel": clip.channel or 0,
-            "target": target,
-            "start": clip.start if clip.frame_start is None else clip.frame_start,
-            "end": clip.end if clip.frame_end is None else clip.frame_end,
-        }
+        yield _task(campaign, clip, target, priority + place)
+
+
+def _task(campaign: Campaign, clip: ClipRow, target: str, priority: int) -> dict[str, Any]:
+    lot = _RANDOM.random()
+    is_fixed = seats.is_fixed_panel(campaign, lot)
+    return {
+        "id": secrets.token_hex(12),
+        "campaign_id": campaign.id,
+        "clip_id": clip.id,
+        "priority": priority,
+        "lot": lot,
+        "is_fixed_panel": is_fixed,
+        "wanted": seats.panel_wanted(campaign.panel_size, is_fixed, []),
+        "recording_id": clip.recording_id,
+        "channel": clip.channel or 0,
+        "target": target,
+        "start": clip.start if clip.frame_start is None else clip.frame_start,
+        "end": clip.end if clip.frame_end is None else clip.frame_end,
+    }
 
 
 OPEN_TASKS = select(func.coalesce(func.sum(Campaign.open_count), 0)).where(Campaign.state != "finished")

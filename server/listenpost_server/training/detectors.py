@@ -4,15 +4,16 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from listenpost_edge.pipeline.detector import Detector
+from listenpost_edge.search.sampling import is_sampler
 from listenpost_proto.errors import ListenpostError
 
 from ..database.base import insert_new
 from ..study import Study
-from .tables import DetectorRow, VerifierRow
+from .tables import BatchRow, DetectorRow, VerifierRow
 
 
-def add_detector(study: Study, model: bytes, name: str, batch: str | None = None) -> DetectorRow:
-    """The detector is tried first, so one that is stored can run."""
+def add_detector(study: Study, model: bytes, name: str) -> DetectorRow:
+    """The detector is tried first, so one that is stored can run. Its card says which batch it is from."""
     detector = Detector(model, name)
     if detector.card.is_verifier:
         raise ListenpostError(
@@ -23,6 +24,7 @@ def add_detector(study: Study, model: bytes, name: str, batch: str | None = None
         if known := session.scalar(select(DetectorRow).filter_by(id=detector.id)):
             return known
         card = detector.card.model_dump_json()
+        batch = session.scalar(select(BatchRow.id).filter_by(id=detector.card.training.batch))
         row = DetectorRow(id=detector.id, sha256=digest, size=len(model), card_json=card, batch_id=batch)
         session.add(row)
     return row
@@ -39,6 +41,12 @@ def add_verifier(study: Study, model: bytes, name: str) -> None:
 
 def get_detector(session: Session, detector: str) -> DetectorRow:
     return session.scalars(select(DetectorRow).filter_by(id=detector)).one()
+
+
+def all_detectors(session: Session) -> list[DetectorRow]:
+    """Newest first. A sampler finds nothing, so it is none."""
+    rows = session.scalars(select(DetectorRow).order_by(DetectorRow.number.desc()))
+    return [row for row in rows if not is_sampler(row.card)]
 
 
 def open_detector(study: Study, row: DetectorRow) -> Detector:

@@ -4,39 +4,26 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import TypeVar
 
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, Select, exists, func, select
 from sqlalchemy.orm import Session, joinedload
 
-from listenpost_models.material import LabelledAudio
-from listenpost_proto.base import Id, Record, Sha256
+from listenpost_models.learning.batch import LabelledClip as LabelledClip
+from listenpost_proto.card import FrontEnd
 from listenpost_proto.labels import Label, ReviewedSpan
+from listenpost_proto.records import AUDIT_STRATA, HISTOGRAM_BINS
 
 from ..agreement.consensus import Consensus, best_opinions, consensus
 from ..results.recordings import Side
 from ..results.tables import ClipRow, Group, RecordingRow
 from ..review.labels import STANDS
-from ..review.tables import LabelRow, ReviewedSpanRow
-from ..storage import Storage
+from ..review.tables import LabelRow, ReviewedSpanRow, Task
+from ..rounds.tables import AWAITING_LEAD
 
 _IDS_PER_QUERY = 500
 _UNLABELLED_CLIPS = 2000
+# Clips of any other reason were singled out, by a detector or a search.
+_TYPICAL = ("upload", "import", "stretch")
 _Span = TypeVar("_Span", Label, ReviewedSpan)
-
-
-class LabelledClip(Record):
-    """Times count from the clip's start."""
-
-    clip: Id
-    sha256: Sha256
-    recording: Id
-    group: Id
-    labels: tuple[Label, ...]
-    reviewed: tuple[ReviewedSpan, ...]
-
-    def in_storage(self, storage: Storage) -> LabelledAudio:
-        return LabelledAudio(
-            storage.path(self.sha256), self.recording, self.group, self.labels, self.reviewed
-        )
 
 
 def uploaded_clips(session: Session, side: Side) -> list[LabelledClip]:
@@ -59,11 +46,11 @@ def uploaded_clips(session: Session, side: Side) -> list[LabelledClip]:
 
 
 def answered_clips(session: Session, side: Side, targets: Sequence[str] = ()) -> list[LabelledClip]:
-    """The clips of tasks, each with the consensus on it.
+    """The clips of tasks, each with the consensus on it. A round that the lead has yet to review is left out.
 
     "It is another species" is a yes to the one of `targets` that it names, unless that was asked too.
     """
-    found = best_opinions(consensus(session, Group.side == side))
+    found = best_opinions(consensus(session, Group.side == side, Task.campaign_id.not_in(AWAITING_LEAD)))
     asked = {one[:5] for one in found}
     by_name = {" ".join(target.split()).casefold(): target for target in targets}
     for one in list(found):
@@ -85,12 +72,50 @@ def answered_clips(session: Session, side: Side, targets: Sequence[str] = ()) ->
 
 def other_clips(session: Session, side: Side, labelled: Sequence[LabelledClip]) -> list[LabelledClip]:
     """The newest clips that detectors chose and that nobody has judged."""
-    query = select(ClipRow).join(RecordingRow).join(Group).filter_by(side=side)
-    query = query.where(ClipRow.sha256.is_not(None), ClipRow.score.is_not(None))
+    query = _stored(side).where(ClipRow.score.is_not(None))
     newest = query.order_by(ClipRow.created.desc(), ClipRow.id).limit(_UNLABELLED_CLIPS + len(labelled))
     taken = {clip.clip for clip in labelled}
-    clips = session.scalars(newest.options(joinedload(ClipRow.recording)))
+    clips = session.scalars(newest)
     return [_labelled(clip, [], []) for clip in clips if clip.id not in taken][:_UNLABELLED_CLIPS]
+
+
+def background_clips(session: Session, front_end: FrontEnd) -> list[LabelledClip]:
+    """Ordinary audio of the training side that holds no label: random stretches, and devices' like."""
+    is_ordinary = (ClipRow.reason == "background") | (
+        (ClipRow.reason == "audit") & (ClipRow.score < AUDIT_STRATA[1] / HISTOGRAM_BINS)
+    )
+    is_labelled = exists().where(
+        LabelRow.recording_id == ClipRow.recording_id,
+        LabelRow.start < ClipRow.end,
+        LabelRow.end > ClipRow.start,
+    )
+    query = _stored("train").where(is_ordinary, ~is_labelled)
+    query = query.where(ClipRow.front_end["high_hz"].as_float() >= front_end.high_hz)
+    clips = session.scalars(query.order_by(ClipRow.id).limit(_UNLABELLED_CLIPS))
+    return [_labelled(clip, [], []).model_copy(update={"is_picked": False}) for clip in clips]
+
+
+def count_labels(session: Session, side: Side = "train", *conditions: ColumnElement[bool]) -> int:
+    """All that were ever given, less those that await the lead. So a change of mind counts as a new one."""
+    query = select(func.count()).select_from(LabelRow).join(RecordingRow).join(Group).filter_by(side=side)
+    is_usable = func.coalesce(LabelRow.campaign_id, "").not_in(AWAITING_LEAD)
+    return session.scalar(query.where(is_usable, *conditions)) or 0
+
+
+def count_calls(session: Session) -> dict[str, int]:
+    """By target, the places on the training side to which somebody says yes."""
+    yeses = select(LabelRow.target, LabelRow.recording_id, LabelRow.channel, LabelRow.start).distinct()
+    yeses = (
+        yeses.join(RecordingRow).join(Group).where(Group.side == "train", LabelRow.verdict == "yes", STANDS)
+    )
+    found = yeses.subquery()
+    query = select(found.c.target, func.count()).group_by(found.c.target).order_by(found.c.target)
+    return dict(session.execute(query).all())
+
+
+def _stored(side: Side) -> Select[ClipRow]:
+    query = select(ClipRow).join(RecordingRow).join(Group).filter_by(side=side)
+    return query.where(ClipRow.sha256.is_not(None)).options(joinedload(ClipRow.recording))
 
 
 def answered_clip(clip: ClipRow, answers: Sequence[Consensus]) -> LabelledClip:
@@ -116,4 +141,5 @@ def _labelled(clip: ClipRow, labels: list[Label], reviewed: list[ReviewedSpan]) 
         group=clip.recording.group_id,
         labels=tuple(labels),
         reviewed=tuple(reviewed),
+        is_picked=clip.reason not in _TYPICAL,
     )

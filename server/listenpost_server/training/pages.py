@@ -1,27 +1,33 @@
-"""The Detectors page: upload, retrain, compare and release."""
+"""The Detectors page: upload, retrain here or elsewhere, compare and release."""
 
 from pathlib import PureWindowsPath
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Form, HTTPException, Path, Request
-from fastapi.responses import FileResponse, Response
+from fastapi.responses import FileResponse, Response, StreamingResponse
 from sqlalchemy import select
 
+from listenpost_models.learning.batch import Batch, pack
+from listenpost_proto.base import Name, Text
 from listenpost_proto.card import MAX_DETECTOR_BYTES
 from listenpost_proto.errors import ListenpostError
 from listenpost_proto.tables import MAX_TABLE_BYTES
 
 from ..fleet.releases import current_release
+from ..fleet.rollouts import open_rollouts
 from ..fleet.tables import Release
-from ..jobs.queue import IS_ACTIVE, enqueue
+from ..jobs.kinds import KINDS
+from ..jobs.queue import enqueue
 from ..jobs.tables import Job
+from ..people.tables import Person
 from ..results.recordings import Side
 from ..web.common import Lead, TheStudy, go_to, render
 from ..web.guard import MAX_UPLOAD_BYTES
 from . import gate
-from .batches import freeze_batch, recipes_for
-from .detectors import get_detector
-from .tables import DetectorRow, VerifierRow
+from .batches import check_batch, read_batch
+from .detectors import all_detectors, get_detector
+from .outline import model_card, recipes_for
+from .tables import BatchRow, Overrule, VerifierRow
 from .uploads import FileKind, upload_folder
 
 router = APIRouter()
@@ -34,16 +40,17 @@ _LIMITS = {
     "audio": MAX_UPLOAD_BYTES,
 }
 _SHOWN = 20
-_JOB_NAMES = {"upload": "Upload", "train": "Retraining", "compare": "Comparison"}
+_OWN_JOBS = ("upload", "batch", "train", "learn", "compare")
+_Recipe = Annotated[Name | None, Form()]
 
 
 @router.get("/detectors")
 def detectors_page(request: Request, study: TheStudy, _: Lead) -> Response:
     with study.read() as session:
         release = current_release(session)
-        detectors = session.scalars(select(DetectorRow).order_by(DetectorRow.number.desc())).all()
+        detectors = all_detectors(session)
         comparisons = {one.id: gate.latest_comparison(session, one, release) for one in detectors}
-        own_jobs = select(Job).where(Job.kind.in_(_JOB_NAMES))
+        own_jobs = select(Job, Person.name).join(Person).where(Job.kind.in_(_OWN_JOBS))
         return render(
             request,
             "detectors.html",
@@ -52,26 +59,39 @@ def detectors_page(request: Request, study: TheStudy, _: Lead) -> Response:
             comparisons=comparisons,
             figures={detector: gate.figures_of(row) for detector, row in comparisons.items()},
             passed={detector for detector, row in comparisons.items() if gate.passes(row)},
-            recipes=recipes_for(release.detector.card) if release else [],
+            recipes=recipes_for(model_card(session)),
             verifiers=set(session.scalars(select(VerifierRow.id))),
-            job_names=_JOB_NAMES,
-            jobs=session.scalars(own_jobs.order_by(Job.id.desc()).limit(4)).all(),
+            overruled=set(session.scalars(select(Overrule.candidate_id))),
+            batches=session.scalars(select(BatchRow).order_by(BatchRow.created.desc()).limit(_SHOWN)).all(),
+            rollouts=open_rollouts(session),
+            kinds=KINDS,
+            jobs=session.execute(own_jobs.order_by(Job.id.desc()).limit(4)).all(),
             releases=session.scalars(select(Release).order_by(Release.sequence.desc()).limit(_SHOWN)).all(),
         )
 
 
-@router.get("/api/jobs")
-def active_jobs(study: TheStudy, _: Lead) -> dict[int, float]:
-    with study.read() as session:
-        return {job.id: job.progress for job in session.scalars(select(Job).where(IS_ACTIVE))}
-
-
 @router.post("/detectors/retrain")
-def retrain(study: TheStudy, person: Lead, recipe: Annotated[str | None, Form()] = None) -> Response:
-    batch = freeze_batch(study, recipe)
+def retrain(study: TheStudy, person: Lead, recipe: _Recipe = None) -> Response:
+    check_batch(study, recipe)
     with study.write() as session:
-        enqueue(session, "train", person, batch=batch)
+        enqueue(session, "train", person, recipe=recipe)
     return go_to("/detectors")
+
+
+@router.post("/batches")
+def make_batch(study: TheStudy, person: Lead, recipe: _Recipe = None) -> Response:
+    check_batch(study, recipe)
+    with study.write() as session:
+        enqueue(session, "batch", person, recipe=recipe)
+    return go_to("/detectors")
+
+
+@router.get("/batches/{batch}.zip")
+def download_batch(study: TheStudy, _: Lead, batch: str) -> Response:
+    listed = read_batch(study, batch)
+    study.storage.fetch(Batch.model_validate_json(listed).digests)
+    headers = {"Content-Disposition": f'attachment; filename="batch-{batch[:8]}.zip"'}
+    return StreamingResponse(pack(listed, study.storage), media_type="application/zip", headers=headers)
 
 
 @router.post("/detectors/{detector}/compare")
@@ -83,9 +103,13 @@ def compare(study: TheStudy, person: Lead, detector: str) -> Response:
 
 @router.post("/detectors/{detector}/release")
 def release(
-    study: TheStudy, person: Lead, detector: str, overrule: Annotated[bool, Form()] = False
+    study: TheStudy,
+    person: Lead,
+    detector: str,
+    overrule: Annotated[bool, Form()] = False,
+    reason: Annotated[Text, Form()] = "",
 ) -> Response:
-    gate.release_detector(study, detector, person, overrule=overrule)
+    gate.release_detector(study, detector, person, overrule=overrule, reason=reason)
     return go_to("/detectors")
 
 

@@ -15,11 +15,13 @@ from listenpost_edge.pipeline.detector import Detector
 from listenpost_edge.pipeline.scorer import score_blocks
 from listenpost_edge.pipeline.verification import second_opinions
 from listenpost_edge.recorders.audio import open_audio
-from listenpost_proto.errors import ListenpostError
+from listenpost_proto.errors import ListenpostError, UnreadableError
 
 from ..database.base import insert_new, now
 from ..fleet.releases import current_release
 from ..results.tables import ClipRow, SecondOpinion
+from ..review.bounding import reorder_tasks
+from ..storage import StorageError
 from ..study import Study
 from .tables import VerifierRow
 
@@ -40,8 +42,8 @@ def run_verifier(study: Study, stop: threading.Event) -> None:
         try:
             if verifying.step():
                 continue
-        except SQLAlchemyError as error:
-            log.error("Cannot reach the database: %s", error)
+        except (SQLAlchemyError, StorageError) as error:
+            log.error("Cannot reach the database or the storage: %s", error)
         stop.wait(_POLL_S)
 
 
@@ -87,23 +89,27 @@ class Verifying:
         return query.order_by(ClipRow.created.desc()).limit(_AT_A_TIME)
 
     def _verify(self, clips: Sequence[ClipRow], path: Path) -> None:
-        opinions = []
+        self._study.storage.fetch(clip.sha256 or "" for clip in clips)
+        opinions, scores = [], {}
         for clip in clips:
             try:
                 verifier = _open(path)
-                column = verifier.card.target_names.index(clip.target or "")
-                score = _score(verifier, clip, self._study.storage.path(clip.sha256 or ""), column)
+                score = score_clip(verifier, clip, self._study.storage.path(clip.sha256 or ""))
+            except StorageError:
+                raise
             except ListenpostError as error:
                 log.warning("No second opinion of clip %s: %s", clip.id, error)
                 self._failed.add(clip.id)
                 continue
-            verdict = verifier.card.targets[column].verdict(score)
+            verdict = next(x for x in verifier.card.targets if x.name == clip.target).verdict(score)
+            scores[clip.id] = score
             opinions.append(
                 {"clip_id": clip.id, "verifier_id": verifier.id, "score": score, "verdict": verdict}
             )
         with self._study.write() as session:
             for opinion in opinions:
                 insert_new(session, SecondOpinion, **opinion)
+            reorder_tasks(session, clips, scores)
 
 
 @lru_cache(maxsize=1)
@@ -111,12 +117,13 @@ def _open(path: Path) -> Detector:
     return Detector.load(path)
 
 
-def _score(verifier: Detector, clip: ClipRow, path: Path, column: int) -> float:
-    """Of the verifier's frame that lies nearest to the clip's own."""
+def score_clip(verifier: Detector, clip: ClipRow, path: Path) -> float:
+    """For the clip's target, of the frame that lies nearest to the clip's own. A detector will do too."""
+    column = verifier.card.target_names.index(clip.target or "")
     with open_audio(path) as audio:
         scores, _ = score_blocks(verifier, audio.sample_rate, (block[:, 0] for block in audio.blocks()))
     middle = ((clip.frame_start or 0) + (clip.frame_end or 0)) / 2 - clip.start
     frame = np.clip(round(middle / verifier.card.front_end.hop_s) - 1, 0, len(scores) - 1)
     if np.isnan(score := second_opinions(scores, verifier)[frame, column]):
-        raise ListenpostError("its frame is digital silence")
+        raise UnreadableError("its frame is digital silence")
     return float(score)

@@ -59,7 +59,10 @@ def _import(work: Work, folder: Path, side: Side, all_reviewed: bool) -> str:
     if not any(files[kind] for kind in ("detector", "verifier", "audio")):
         raise ListenpostError("Choose a detector, or audio with its labels.")
     detectors = [add_detector(work.study, model.read_bytes(), model.name) for model in files["detector"]]
-    notes = [f"Stored detector {detector.number}." for detector in detectors]
+    notes = [
+        f"Stored detector {one.number}{f', trained on batch {one.batch_id[:8]}' if one.batch_id else ''}."
+        for one in detectors
+    ]
     for model in files["verifier"]:
         add_verifier(work.study, model.read_bytes(), model.name)
         notes.append("Stored the verifier.")

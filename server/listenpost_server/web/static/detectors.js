@@ -1,4 +1,4 @@
-import { call, sleep } from "./api.js";
+import { call } from "./api.js";
 
 const form = document.querySelector("#upload");
 const status = document.querySelector("#upload-status");
@@ -25,16 +25,3 @@ form.addEventListener("submit", async (event) => {
     event.submitter.disabled = false;
   }
 });
-
-const bars = [...document.querySelectorAll("progress[data-job]")];
-while (bars.length) {
-  await sleep(1);
-  const active = await call("GET", "/api/jobs").catch(() => null);
-  if (!active) continue;
-  for (const bar of bars) bar.value = active[bar.dataset.job] ?? 1;
-  // Reloading would drop files that are chosen or on their way.
-  if (bars.some((bar) => !(bar.dataset.job in active)) && !chosenFiles().length) {
-    location.reload();
-    break;
-  }
-}
