@@ -1,3 +1,43 @@
+"""`listenpost audit estimate`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
-app = typer.Typer(help="Weighted samples.", no_args_is_help=True)
+from .terminal import EXIT_SOME_UNREADABLE, say
+
+app = typer.Typer(help="Weighted samples that say how right a detector is.", no_args_is_help=True)
+_PROBLEMS_SHOWN = 50
+
+
+@app.command()
+def estimate(
+    file: Annotated[
+        Path,
+        typer.Argument(
+            help="A row for each frame drawn: stratum,stratum_size,flagged,in_range,label.",
+            show_default=False,
+        ),
+    ],
+    as_json: Annotated[bool, typer.Option("--json", help="Every figure, as one JSON object.")] = False,
+    precision: Annotated[
+        float | None,
+        typer.Option(min=0, max=1, help="Also find the threshold that gives it. Needs a column score."),
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, help="Of the draws behind the intervals.")] = 0,
+) -> None:
+    """Estimate precision, in-range recall and the calls in the audit range, with 95% intervals."""
+    from listenpost_models.audit import files
+
+    read = files.read_sample(file)
+    if as_json:
+        print(json.dumps(files.as_json(read, precision, seed), allow_nan=False))
+    else:
+        print(files.as_text(read, precision, seed))
+    for problem in read.problems[:_PROBLEMS_SHOWN]:
+        say(problem)
+    if read.problems:
+        say(f"{len(read.problems)} row(s) could not be read.")
+        raise typer.Exit(EXIT_SOME_UNREADABLE)

@@ -1,7 +1,7 @@
 """Is one detector better than another? Weighted average precision, with an interval of the difference."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -14,16 +14,21 @@ from listenpost_edge.pipeline.scorer import score_blocks
 from listenpost_edge.recorders.audio import open_audio
 from listenpost_proto.base import Record
 from listenpost_proto.errors import UnreadableError
+from listenpost_proto.spans import Span, union
 
 from .material import LabelledAudio
 from .splits import MIN_CALLS
-from .truth import frame_truth
+from .truth import frame_truth, labelled
 
+# The loss of average precision in one target that a gain in another may cost.
+MARGIN = 0.05
 _REPLICATES = 1000
 # Neighbouring frames are alike, so whole blocks of them are resampled.
 _FRAMES_PER_BLOCK = 20
 
 Array = NDArray[np.float64]
+# Audio that was reviewed in full, a stretch drawn at random, or one frame of an audit's sample.
+Source = Literal["reviewed", "stretches", "audit"]
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,22 @@ class Evidence:
 
     audio: LabelledAudio
     weight: float = 1.0
+    # Where the file starts in its recording.
+    offset_s: float = 0.0
+    source: Source = "reviewed"
+    # The id of its clip on a server.
+    clip: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Judged:
+    """One target's frames that people were sure of. `scores` has a column for each detector."""
+
+    truth: Array
+    weights: Array
+    blocks: Array
+    scores: Array
+    calls: int
 
 
 class Comparison(Record):
@@ -44,28 +65,62 @@ class Comparison(Record):
     high: float | None = None
     reason: str = ""
 
+    @property
+    def is_no_worse(self) -> bool:
+        """No clear difference is not enough: a wide interval may hide a large loss."""
+        is_level = self.verdict == "no clear difference" and self.low is not None and self.low >= -MARGIN
+        return is_level or self.verdict == "better"
+
 
 def compare_detectors(
     current: Detector, candidate: Detector, evidence: Iterable[Evidence]
 ) -> dict[str, Comparison]:
     """For each of the current detector's targets, on the current detector's frames."""
-    tables: dict[str, list[Array]] = defaultdict(list)
-    calls: dict[str, int] = defaultdict(int)
-    blocks = 0
-    for item in evidence:
-        for target, frames, truth, scores in _judged_frames(current, candidate, item.audio):
-            block = blocks + frames // _FRAMES_PER_BLOCK
-            tables[target].append(np.column_stack([truth, np.full(len(truth), item.weight), block, scores]))
-            blocks = int(block.max()) + 1
-            # Labels alone would count calls that lie outside the reviewed audio.
-            yeses = sum(label.target == target and label.verdict == "yes" for label in item.audio.labels)
-            calls[target] += min(yeses, int(truth.sum()))
+    return compare_targets(candidate, judge([current, candidate], evidence))
+
+
+def compare_targets(candidate: Detector, judged: dict[str, Judged]) -> dict[str, Comparison]:
+    """From the current detector and the candidate, judged in that order. To lose a target is to be worse."""
     return {
-        target: Comparison(verdict="worse", calls=calls[target], reason="The candidate lacks this target.")
-        if target not in candidate.card.target_names
-        else compare_scores(*np.concatenate([np.empty((0, 5)), *tables[target]]).T, calls=calls[target])
-        for target in current.card.target_names
+        target: compare_judged(one)
+        if target in candidate.card.target_names
+        else Comparison(verdict="worse", calls=one.calls, reason="The candidate lacks this target.")
+        for target, one in judged.items()
     }
+
+
+def judge(detectors: Sequence[Detector], evidence: Iterable[Evidence]) -> dict[str, Judged]:
+    """For the first detector's targets, on its frames. One that lacks a target has NaN for its scores."""
+    card = detectors[0].card
+    tables = {target: [np.empty((0, 3 + len(detectors)))] for target in card.target_names}
+    calls: dict[str, dict[str, list[Span]]] = {target: defaultdict(list) for target in tables}
+    recordings: dict[str, int] = {}
+    for item in evidence:
+        first_block = recordings.setdefault(item.audio.recording, len(recordings)) * 2**32
+        for target, channel, frames, truth, scores in _judged_frames(detectors, item.audio):
+            block = first_block + (frames + item.offset_s / card.front_end.hop_s) // _FRAMES_PER_BLOCK
+            tables[target].append(np.column_stack([truth, np.full(len(truth), item.weight), block, scores]))
+            # A label may lie outside the reviewed audio, and neighbouring clips may hold the same call.
+            starts = frames[truth > 0] * card.front_end.hop_s
+            calls[target][item.audio.recording] += [
+                (start + item.offset_s, end + item.offset_s)
+                for start, end in labelled(item.audio, target, "yes", channel)
+                if np.searchsorted(starts, start - card.front_end.frame_s) < np.searchsorted(starts, end)
+            ]
+    judged = {}
+    for target, parts in tables.items():
+        table = np.concatenate(parts)
+        count = sum(len(union(spans)) for spans in calls[target].values())
+        judged[target] = Judged(table[:, 0], table[:, 1], table[:, 2], table[:, 3:], count)
+    return judged
+
+
+def compare_judged(judged: Judged, current: int = 0, candidate: int = 1) -> Comparison:
+    """Two detectors, by their columns."""
+    old, new = judged.scores[:, current], judged.scores[:, candidate]
+    if np.isnan(old + new).any():
+        return Comparison(verdict="cannot tell", calls=judged.calls, reason="One of them lacks this target.")
+    return compare_scores(judged.truth, judged.weights, judged.blocks, old, new, calls=judged.calls)
 
 
 def compare_scores(
@@ -113,28 +168,36 @@ class _BlockCurve:
         return float(precision @ hits / hits.sum())
 
 
+def side_by_side(detectors: Sequence[Detector], scored: Sequence[Scores], target: str) -> Array:
+    """Each detector's scores of one stretch of audio, as columns, on the first one's frames."""
+    hop_s, columns = detectors[0].card.front_end.hop_s, np.full((len(scored[0]), len(detectors)), np.nan)
+    for place, (detector, scores) in enumerate(zip(detectors, scored, strict=True)):
+        if target in (names := detector.card.target_names):
+            own = scores[:, names.index(target)]
+            columns[:, place] = np.nan_to_num(
+                _on_frames(own, detector.card.front_end.hop_s, len(columns), hop_s)
+            )
+    return columns
+
+
 def _judged_frames(
-    current: Detector, candidate: Detector, audio: LabelledAudio
-) -> Iterator[tuple[str, NDArray[np.intp], Array, Array]]:
-    """For each target and channel: the reviewed frames, their truth, and both detectors' scores."""
-    front_end = current.card.front_end
-    shared = set(current.card.target_names) & set(candidate.card.target_names)
+    detectors: Sequence[Detector], audio: LabelledAudio
+) -> Iterator[tuple[str, int, NDArray[np.intp], Array, Array]]:
+    """For each target and channel: the reviewed frames, their truth, and the detectors' scores."""
+    card = detectors[0].card
     for channel in sorted({span.channel for span in audio.reviewed}):
         try:
-            old, new = (_score(detector, audio, channel) for detector in (current, candidate))
+            scored = [_score(detector, audio, channel) for detector in detectors]
         except UnreadableError:
             continue  # Its sample rate is too low for one of them, so it says nothing of which is better.
-        if not len(old):
+        if not all(map(len, scored)):
             continue
-        new = _on_frames(new, candidate.card.front_end.hop_s, len(old), front_end.hop_s)
-        for target in shared:
-            starts = np.arange(len(old), dtype=np.float64) * front_end.hop_s
-            truth = frame_truth(audio, target, starts, front_end.frame_s, channel)
-            columns = current.card.target_names.index(target), candidate.card.target_names.index(target)
-            scores = np.column_stack([old[:, columns[0]], np.nan_to_num(new[:, columns[1]])])
-            frames = np.flatnonzero(~np.isnan(truth + scores[:, 0]))
+        starts = np.arange(len(scored[0]), dtype=np.float64) * card.front_end.hop_s
+        for target in {span.target for span in audio.reviewed}.intersection(card.target_names):
+            truth = frame_truth(audio, target, starts, card.front_end.frame_s, channel)
+            frames = np.flatnonzero(~np.isnan(truth + scored[0][:, 0]))
             if len(frames):
-                yield target, frames, truth[frames], scores[frames]
+                yield target, channel, frames, truth[frames], side_by_side(detectors, scored, target)[frames]
 
 
 def _score(detector: Detector, audio: LabelledAudio, channel: int) -> Scores:

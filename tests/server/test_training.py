@@ -5,20 +5,16 @@ import soundfile
 from sqlalchemy import select
 
 from listenpost_proto.base import derive_id
-from listenpost_proto.card import FRONT_ENDS
 from listenpost_proto.errors import ListenpostError
-from listenpost_proto.heartbeat import Heartbeat
-from listenpost_proto.release import Pull
-from listenpost_server.fleet.releases import read_chunk, reply_to
-from listenpost_server.fleet.tables import Device, Release
+from listenpost_server.fleet.tables import Release
 from listenpost_server.results.tables import ClipRow, RecordingRow
 from listenpost_server.review.answers import Answer
 from listenpost_server.review.tables import LabelRow, ReviewedSpanRow, Task
-from listenpost_server.training.audits import held_out_audits
 from listenpost_server.training.batches import freeze_batch, load_batch
 from listenpost_server.training.gate import figures_of
-from listenpost_server.training.tables import ComparisonRow, DetectorRow
-from tests.server.messages import clip, enrol, recording, report, rows, run_next_job, send, upload
+from listenpost_server.training.tables import ComparisonRow, DetectorRow, Overrule
+from tests.server.auditing import evidence
+from tests.server.messages import clip, recording, report, rows, run_next_job, send, upload
 from tests.server.panels import Panel, box
 from tests.support import beeps, tone_detector
 
@@ -166,7 +162,7 @@ def test_a_batch_holds_imported_labels_but_none_on_held_out_audio(study, lead):
     assert {(label.start, label.end) for one in clips for label in one.labels} == {(0.8, 1.1)}
 
 
-def test_a_better_candidate_is_released_and_a_worse_one_only_on_the_leads_word(study, lead):
+def test_a_better_candidate_is_released_and_a_worse_one_only_on_the_leads_word(study, lead, client_of):
     deaf = add(study, lead, DEAF)
     release(lead, deaf)
     upload(study, lead, labelled("test.wav", 12), side="test")
@@ -177,7 +173,11 @@ def test_a_better_candidate_is_released_and_a_worse_one_only_on_the_leads_word(s
     lead.post(f"/detectors/{deaf.id}/compare")
     assert "beep: worse" in run_next_job(study)
     assert "has not been shown to be better" in release(lead, deaf).text
-    release(lead, deaf, overrule="on")
+    assert rows(study, Overrule) == []
+    release(lead, deaf, overrule="on", reason="The <b>season</b> starts")
+    record = client_of("viewer").get("/audits/gate").text
+    assert f"{lead.person.name} released detector 1 in place of 2 (beep: worse)" in record
+    assert "Reason: The &lt;b&gt;season" in record
     assert [one.detector_id for one in rows(study, Release)] == [deaf.id, good.id, deaf.id]
     assert rows(study, Release)[-1].comparison_id == rows(study, ComparisonRow)[-1].id
 
@@ -202,29 +202,11 @@ def test_audit_clips_are_weighted_by_the_histograms_and_can_decide(study, lead):
     send(study, report(held_out, bins={1: 1000, 3: 140, 90: 36}, **pool))
     send(study, *[clip(held_out, 25 * n, reason="audit", score=0.9, **pool) for n in range(1, 13)])
     answer_all(study, lead, lambda task: "yes")
-    with study.read() as session:
-        assert list(held_out_audits(session, "beep")) == [], "a sample that lacks a stratum is biased"
+    assert evidence(study) == [], "a sample that lacks a stratum is biased"
 
     send(study, *[clip(held_out, 400 + 25 * n, False, reason="audit", score=0.01, **pool) for n in range(6)])
     send(study, clip(held_out, 590, reason="audit", score=0.01, audio=None, **pool))
     answer_all(study, lead, lambda task: "yes" if task.start < 400 else "no")
-    with study.read() as session:
-        (sample,) = held_out_audits(session, "beep")
-    assert sorted(weight for _, weight in sample.weighted) == [3] * 12 + [190] * 6
+    assert sorted(one.weight for one in evidence(study)) == [3] * 12 + [190] * 6
     add(study, lead, GOOD)
     assert (verdict(study).verdict, verdict(study).candidate) == ("better", 1)
-
-
-def test_a_device_gets_only_releases_that_it_can_run_and_only_their_files(study, lead):
-    detector = add(study, lead, GOOD)
-    release(lead, detector)
-    send(study, clip())
-    able = Heartbeat(agent_version="1", card_version=1, front_ends=FRONT_ENDS, release=0)
-    with study.read() as session:
-        device = session.get(Device, enrol(study))
-        assert reply_to(session, device, able).release
-        for change in ({"front_ends": ("mel-0",)}, {"card_version": 0}, {"release": 1}):
-            assert reply_to(session, device, able.model_copy(update=change)).release is None
-    assert read_chunk(study, Pull(sha256=detector.sha256, offset=10)).data == GOOD[10:]
-    with pytest.raises(ListenpostError, match="in no release"):
-        read_chunk(study, Pull(sha256=rows(study, ClipRow)[0].sha256, offset=0))

@@ -4,18 +4,18 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, and_, delete, exists, select
+from sqlalchemy import ColumnElement, Select, and_, exists, select
 from sqlalchemy.orm import Session
 
 from listenpost_proto.errors import ListenpostError
 
-from ..archives.stretches import Stretch, chosen_stretches, cut_stretches, random_stretches
+from ..archives.stretches import Stretch, chosen_stretches, cut_stretches, random_stretches, recordings_of
 from ..jobs.queue import Work
 from ..results.tables import ClipRow, Group, RecordingRow
-from ..review.seats import IS_KNOWN, lock_campaign
-from ..review.tables import Assignment, Campaign, LabelRow, Task
-from ..review.tasks import CHOSEN_BY_DETECTOR, DEVICES_CAMPAIGN, add_tasks
+from ..review.tables import Campaign, LabelRow, Task
+from ..review.tasks import CHOSEN_BY_DETECTOR, DEVICES_CAMPAIGN, add_tasks, withdraw_tasks
 from .forms import Source
+from .tables import StretchDraw
 
 _AT_ONCE = 1000
 
@@ -48,8 +48,13 @@ def clips_for(choice: Source, targets: Sequence[str]) -> Select[ClipRow]:
     if targets:
         query = query.where(ClipRow.target.in_(targets))
     if not choice.also_answered:
-        query = query.where(~exists().where(_same_frame(LabelRow), LabelRow.task_id.is_not(None)))
+        query = query.where(~is_answered())
     return query.order_by(ClipRow.id)
+
+
+def is_answered() -> ColumnElement[bool]:
+    """Of a clip's frame and target, in any campaign."""
+    return exists().where(_same_frame(LabelRow), LabelRow.task_id.is_not(None))
 
 
 def _same_frame(table: type[LabelRow | Task]) -> ColumnElement[bool]:
@@ -77,39 +82,34 @@ def _add_clips(work: Work, campaign: Campaign, choice: Source) -> int:
     added = 0
     for first in range(0, len(ids), _AT_ONCE):
         with work.study.write() as session:
-            added += _add(session, campaign, ids[first : first + _AT_ONCE])
-            if campaign.way != "boxes" and campaign.id != DEVICES_CAMPAIGN:
-                _withdraw_from_devices(session, ids[first : first + _AT_ONCE])
+            added += move_to_campaign(session, campaign.id, ids[first : first + _AT_ONCE])
         work.progress(first / len(ids))
     return added
 
 
-def _withdraw_from_devices(session: Session, clip_ids: Sequence[str]) -> None:
-    """The question has moved to another campaign, and nobody should be asked it twice."""
-    if session.get(Campaign, DEVICES_CAMPAIGN) is None:
-        return
-    devices = lock_campaign(session, DEVICES_CAMPAIGN)
-    is_untouched = ~exists().where(Assignment.task_id == Task.id) & ~exists().where(
-        LabelRow.task_id == Task.id
-    )
-    moved = select(Task.id).join(ClipRow, _same_frame(Task))
-    moved = moved.where(
-        ClipRow.id.in_(clip_ids), Task.campaign_id == devices.id, Task.is_open, is_untouched, ~IS_KNOWN
-    )
-    ids = set(session.scalars(moved))
-    session.execute(delete(Task).where(Task.id.in_(ids)))
-    devices.task_count -= len(ids)
-    devices.open_count -= len(ids)
+def move_to_campaign(session: Session, campaign_id: str, clip_ids: Sequence[str]) -> int:
+    """Adds their tasks, and takes the same questions off the devices' campaign, so none is asked twice."""
+    campaign, added = session.get_one(Campaign, campaign_id), 0
+    asks_the_same = campaign.way != "boxes" and campaign_id != DEVICES_CAMPAIGN
+    for first in range(0, len(clip_ids), _AT_ONCE):
+        some = clip_ids[first : first + _AT_ONCE]
+        added += _add(session, campaign, some)
+        if asks_the_same and session.get(Campaign, DEVICES_CAMPAIGN):
+            moved = select(Task.id).join(ClipRow, _same_frame(Task)).where(ClipRow.id.in_(some))
+            withdraw_tasks(session, DEVICES_CAMPAIGN, moved)
+    return added
 
 
 def _add_stretches(work: Work, campaign: Campaign, choice: Source, seed: int) -> tuple[int, Counter[str]]:
     assert choice.seconds
     with work.study.read() as session:
         stretches = _stretches(session, choice, seed)
+        in_archive = recordings_of(choice.archive or 0).where(RecordingRow.channels >= choice.channel)
+        recordings = list(session.scalars(in_archive.with_only_columns(RecordingRow.id)))
     if not stretches:
         raise ListenpostError("No recording in the archive fits those sites, days and hours.")
     context_s = round(choice.seconds / (20 if campaign.way == "boxes" else 2), 6)
-    added, failed = 0, Counter[str]()
+    added, failed, clips = 0, Counter[str](), list[str]()
     for first in range(0, len(stretches), _AT_ONCE):
         some = stretches[first : first + _AT_ONCE]
 
@@ -118,8 +118,12 @@ def _add_stretches(work: Work, campaign: Campaign, choice: Source, seed: int) ->
 
         cuts = cut_stretches(work.study, some, "stretch", context_s, on_progress=report)
         failed.update(cuts.failed.values())
+        clips += cuts.clips.values()
         with work.study.write() as session:
             added += _add(session, campaign, list(cuts.clips.values()))
+    if choice.source == "random" and campaign.way == "boxes":
+        with work.study.write() as session:
+            session.merge(StretchDraw(campaign_id=campaign.id, seed=seed, recordings=recordings, clips=clips))
     return added, failed
 
 

@@ -49,3 +49,15 @@ class CampaignReport(Base):
     # A campaigns.report.Summary.
     summary: Mapped[Json]
     created: Mapped[Created]
+
+
+class StretchDraw(Base):
+    """Stretches drawn at random from an archive for people to box, which makes them fair evidence."""
+
+    __tablename__ = "stretch_draws"
+
+    campaign_id: Mapped[str] = mapped_column(ForeignKey(Campaign.id), primary_key=True)
+    seed: Mapped[int] = mapped_column(primary_key=True)
+    # The ids of the recordings that they were drawn from, and of their clips.
+    recordings: Mapped[list[str]]
+    clips: Mapped[list[str]]

@@ -1,21 +1,22 @@
 """Comparing a candidate with the current detector, on audio that neither trained on nor chose."""
 
+from collections import Counter
+
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from listenpost_models.comparison import Comparison, Evidence, compare_detectors
+from listenpost_models.comparison import Comparison, compare_targets, judge
 from listenpost_proto.errors import ListenpostError
 
-from ..exchange.material import imported_clips
 from ..fleet.releases import current_release, publish
 from ..fleet.tables import Release
 from ..jobs.queue import Work
-from ..people.tables import Person
+from ..people.tables import LEADS, Person
 from ..study import Study
-from .audits import held_out_audits
 from .detectors import get_detector, open_detector
-from .material import uploaded_clips
-from .tables import ComparisonRow, DetectorRow
+from .evidence import fair_evidence
+from .screening import screen
+from .tables import ComparisonRow, DetectorRow, Overrule
 
 
 def compare_job(work: Work, detector: str) -> str:
@@ -31,11 +32,16 @@ def compare_with_current(study: Study, candidate: DetectorRow) -> str:
         if release is None or release.detector_id == candidate.id:
             return ""
         current = release.detector
-        evidence = _gather_evidence(study, session, current, candidate)
-    by_target = compare_detectors(open_detector(study, current), open_detector(study, candidate), evidence)
+        evidence = fair_evidence(study, session, [current, candidate])
+    pair = open_detector(study, current), open_detector(study, candidate)
+    judged, sources = judge(pair, evidence), Counter(one.source for one in evidence)
+    by_target = compare_targets(pair[1], judged)
+    if "audit" in sources:
+        by_target |= screen(study, (current, candidate), judged, by_target)
     with study.write() as session:
         figures = {target: comparison.model_dump() for target, comparison in by_target.items()}
-        session.add(ComparisonRow(candidate_id=candidate.id, current_id=current.id, by_target=figures))
+        names = {"candidate_id": candidate.id, "current_id": current.id}
+        session.add(ComparisonRow(**names, by_target=figures, evidence=dict(sources)))
     verdicts = "; ".join(f"{target}: {comparison.verdict}" for target, comparison in by_target.items())
     return f"Against detector {current.number}, {verdicts}."
 
@@ -59,38 +65,41 @@ def figures_of(row: ComparisonRow | None) -> dict[str, Comparison]:
 
 def passes(row: ComparisonRow | None) -> bool:
     """Better for some target, and known to be no worse for every other."""
-    verdicts = {comparison.verdict for comparison in figures_of(row).values()}
-    return "better" in verdicts and verdicts <= {"better", "no clear difference"}
+    found = figures_of(row).values()
+    return any(one.verdict == "better" for one in found) and all(one.is_no_worse for one in found)
 
 
-def release_detector(study: Study, detector: str, person: Person, *, overrule: bool = False) -> Release:
-    """One that has not passed goes out only on the lead's word, which the release records."""
+def clear(
+    session: Session,
+    candidate: DetectorRow,
+    current: Release | None,
+    person: Person,
+    overrule: bool = False,
+    reason: str = "",
+) -> ComparisonRow | None:
+    """Call before any release of another detector. One that has not passed needs the lead's word."""
+    comparison = latest_comparison(session, candidate, current)
+    if current is None or current.detector_id == candidate.id or passes(comparison):
+        return comparison
+    if not overrule:
+        raise ListenpostError(
+            f"Detector {candidate.number} has not been shown to be better than the current one. "
+            "To release it all the same, tick the box beside the button."
+        )
+    if person.role not in LEADS:
+        raise ListenpostError("Only a lead can overrule the gate.")
+    names = {"candidate_id": candidate.id, "current_id": current.detector_id, "person_id": person.id}
+    session.add(Overrule(**names, comparison=comparison, reason=" ".join(reason.replace("\0", "").split())))
+    return comparison
+
+
+def release_detector(
+    study: Study, detector: str, person: Person, *, overrule: bool = False, reason: str = ""
+) -> Release:
     with study.write() as session:
         candidate = get_detector(session, detector)
         current = current_release(session)
         if current and current.detector_id == candidate.id:
             return current
-        comparison = latest_comparison(session, candidate, current)
-        if current and not passes(comparison) and not overrule:
-            raise ListenpostError(
-                f"Detector {candidate.number} has not been shown to be better than the current one. "
-                "To release it all the same, tick the box beside the button."
-            )
+        comparison = clear(session, candidate, current, person, overrule, reason)
         return publish(study, session, candidate, person, comparison=comparison)
-
-
-def _gather_evidence(study: Study, session: Session, *detectors: DetectorRow) -> list[Evidence]:
-    """Fully reviewed recordings, and the audit samples of other days."""
-    trainings = [detector.card.training for detector in detectors]
-    trained_on = {name for training in trainings for name in (*training.recordings, *training.groups)}
-    reviewed = uploaded_clips(session, "test") + imported_clips(session, "test")
-    uploads = [clip for clip in reviewed if not {clip.recording, clip.group} & trained_on]
-    evidence = [Evidence(clip.in_storage(study.storage)) for clip in uploads]
-    unusable = trained_on | {clip.recording for clip in uploads}
-    for target in detectors[0].card.target_names:
-        for sample in held_out_audits(session, target):
-            if not sample.drawn_from & unusable:
-                evidence += [
-                    Evidence(clip.in_storage(study.storage), weight) for clip, weight in sample.weighted
-                ]
-    return evidence
