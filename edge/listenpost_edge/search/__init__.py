@@ -1,0 +1,1 @@
+"""What a device needs to know of exploring sounds with no detector."""
