@@ -1,9 +1,9 @@
 """A device's word on its state, and the server's reply. Neither is stored for resending."""
 
 from collections.abc import Iterator
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import Field
+from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
 
 from .base import Count, Id, Name, Record, Score, Seconds, Text
 from .card import MAX_TARGETS
@@ -18,7 +18,16 @@ _LOW_BATTERY_V = 3.6
 _LONG_WAIT_S = 2 * 86400
 
 
-class Health(Record):
+class _Lean(Record):
+    """Leaves out fields that have their default, since a metered link pays for each heartbeat."""
+
+    @model_serializer(mode="wrap")
+    def _dump(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        fields = type(self).model_fields
+        return {name: value for name, value in dump(self).items() if value != fields[name].default}
+
+
+class Health(_Lean):
     """Each field with a description is also a gauge of that name, on the agent and on the server."""
 
     # Why the device is not listening, if that is not by plan.
@@ -107,6 +116,9 @@ class Overlap(Record):
     # Of the running detector's, those that the candidate also found; and the candidate's that are new.
     kept: Count = 0
     new: Count = 0
+    # The time that each one's cover. A detector that says yes to everything has few, but long ones.
+    running_s: Count = 0
+    candidate_s: Count = 0
 
     def __add__(self, other: "Overlap") -> "Overlap":
         return Overlap(**{name: count + getattr(other, name) for name, count in self})
@@ -122,7 +134,7 @@ class TrialFigures(Record):
     targets: dict[Name, Overlap] = Field(default_factory=dict, max_length=2 * MAX_TARGETS)
 
 
-class Updates(Record):
+class Updates(_Lean):
     """Where a device stands with its releases."""
 
     # The id and `made` of the running manifest, and the highest serial seen.
@@ -152,7 +164,7 @@ class Pause(Record):
     cause: Literal["window", "cap"]
 
 
-class Heartbeat(Record):
+class Heartbeat(_Lean):
     agent_version: Name
     # What the agent can run, so that it is sent no release that it cannot.
     card_version: int

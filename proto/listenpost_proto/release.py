@@ -47,6 +47,10 @@ class Manifest(Record):
     # Rises when a lead has the device try again the detectors that it gave up.
     attempt: Count = 0
 
+    @property
+    def detector(self) -> str:
+        return self.files["detector"].id
+
 
 class SignedRelease(Record):
     manifest: bytes

@@ -14,6 +14,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.x509.oid import ExtendedKeyUsageOID
 from filelock import FileLock
 from pydantic import Field
 
@@ -129,7 +130,7 @@ class Keys:
         certificate = (
             _begin(authority.subject, _subject("Listenpost server"), key, _CERTIFICATE_LASTS)
             .add_extension(x509.SubjectAlternativeName([_name_of(host)]), critical=False)
-            .add_extension(x509.ExtendedKeyUsage([x509.ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
+            .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
             .add_extension(x509.AuthorityKeyIdentifier.from_issuer_public_key(issuer.public_key()), False)
             .sign(issuer, hashes.SHA256())
         )

@@ -52,6 +52,10 @@ def says(agent, words, code=1):
     return wait_until(attempt)
 
 
+def page_of(server, name):
+    return server.admin.get(f"/devices/{server.rows(Device, Device.name == name)[0].id}").text
+
+
 def count_new(server, table):
     before = server.count(table)
     return lambda: server.count(table) - before
@@ -90,7 +94,7 @@ def test_a_microphone_is_found_late_lost_and_found_again(server, tmp_path):
     served = read_metrics(f"{server.url}/metrics")
     assert served["listenpost_device_gap_seconds"] == pytest.approx(sum(account.causes.values()))
     assert served["listenpost_device_disk_free_bytes"] > 0
-    assert "no microphone" in server.admin.get("/devices").text
+    assert "no microphone" in page_of(server, "live")
     says(agent, "The agent is not running")
 
 
@@ -171,7 +175,7 @@ def test_a_cap_holds_a_flood_back_and_the_page_shows_its_count(server, tmp_path)
     write_audio(tmp_path / "20240501_060000.wav", beeps(60, at=np.arange(1.1, 58, 3), seed=400))
     agent.start()
     wait_until(lambda: read_metrics(f"{server.url}/metrics").get("listenpost_device_held_detections") == 19)
-    assert "Counted by metered" in server.admin.get("/devices").text
+    assert "Counted by metered" in page_of(server, "metered")
     says(agent, "The monthly cap is holding reports back")
     assert found() == 0
     agent.kill()
@@ -246,7 +250,7 @@ def test_speech_in_live_audio_is_withheld_and_its_detection_marked(server, tmp_p
         ([], "either --watch DIR or --mic NAME"),
         (["--watch", ".", "--listen", "05:00..06:00"], "are for --mic"),
         (["--mic", "x", "--channel", "0"], "a number from 1"),
-        (["--mic", "x", "--listen", "sunrise..sunset"], "need --position"),
+        (["--mic", "x", "--listen", "sunrise..sunset"], "need a position"),
     ],
 )
 def test_misuse_is_explained(tmp_path, options, cause):

@@ -27,6 +27,11 @@ _TIMEOUT_S = 30
 
 class Identity(Welcome):
     host: str
+    # SHA-256 of the code that it joined with.
+    code_hash: str = ""
+
+    def came_from(self, join_string: str) -> bool:
+        return self.code_hash == sha256(from_join_string(join_string).code.encode())
 
     @property
     def certificate(self) -> str | None:
@@ -66,7 +71,8 @@ def join(join_string: str, folder: Path, name: str | None = None, replace: bool 
             code=invitation.code, secret=secret_file.read_text(), name=name, study=earlier and earlier.study
         )
         answer = _ask(invitation, _context(invitation), request.model_dump_json())
-        identity = Identity(**dict(Welcome.model_validate_json(answer)), host=invitation.host)
+        welcome, code_hash = Welcome.model_validate_json(answer), sha256(invitation.code.encode())
+        identity = Identity(**dict(welcome), host=invitation.host, code_hash=code_hash)
         for learnt in (KEY_FILE, ADDRESSES_FILE):
             (folder / learnt).unlink(missing_ok=True)
         write_for_agent(folder / IDENTITY_FILE, identity.model_dump_json(indent=2).encode())

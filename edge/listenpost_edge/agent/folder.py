@@ -145,9 +145,8 @@ class FolderListener:
             return False
         except (UnreadableError, OSError, ValueError, OverflowError, MemoryError) as error:
             # The detector before takes the file instead.
-            is_put_back = isinstance(error, DetectorError) and self._parts.updater.go_back(
-                running, str(error)
-            )
+            is_detectors = isinstance(error, DetectorError | MemoryError)
+            is_put_back = is_detectors and self._parts.updater.go_back(running, error, only_to_another=True)
             if not is_put_back and self._watcher.is_unchanged(path):
                 return self._fail(path, name, signature, str(error))
             taken = None

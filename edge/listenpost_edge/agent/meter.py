@@ -71,12 +71,11 @@ class Meter:
 
     def wait_s(self, account: Account, size: float) -> float:
         """How long the account takes to gain that much room, at the most until the month ends."""
-        share, today = self._advance(), datetime.fromtimestamp(self._time, UTC)
-        month_s = calendar.monthrange(today.year, today.month)[1] * 86400
+        share, (began, month_s) = self._advance(), _month_of(self._time)
         needed = size / self.whole(account)
         if share + needed <= 1:
             return needed * month_s
-        return datetime(today.year, today.month, 1, tzinfo=UTC).timestamp() + month_s - self._time
+        return float(began + month_s - self._time)
 
     def charge(self, account: Account, size: float) -> None:
         self._advance()
@@ -93,9 +92,14 @@ class Meter:
         now = stretch.at(steady).time
         self._time = now if stretch.is_checked else max(now, earlier + steady - self._read_at)
         self._read_at = steady
-        today = datetime.fromtimestamp(self._time, UTC)
-        month_began = datetime(today.year, today.month, 1, tzinfo=UTC).timestamp()
+        month_began, month_s = _month_of(self._time)
         if earlier < month_began:
             self._used, self._stored = {"upkeep": 0, "data": 0}, {"upkeep": 0, "data": 0}
-        month_s = calendar.monthrange(today.year, today.month)[1] * 86400
         return float(min(1.0, (self._time - month_began + _HEAD_START_S) / month_s))
+
+
+def _month_of(time: float) -> tuple[float, int]:
+    """When it began, and its length."""
+    today = datetime.fromtimestamp(time, UTC)
+    began = datetime(today.year, today.month, 1, tzinfo=UTC).timestamp()
+    return began, calendar.monthrange(today.year, today.month)[1] * 86400

@@ -26,6 +26,10 @@ class DetectorError(UnreadableError):
     """The detector failed on sound input."""
 
 
+def cause_of(error: Exception) -> str:
+    return "it needs more memory than there is" if isinstance(error, MemoryError) else str(error)
+
+
 class Watched(Detector):
     """Raises if it cannot be opened, or has ended the agent too often.
 
@@ -44,14 +48,14 @@ class Watched(Detector):
         self._is_open = True
 
     @property
-    def load(self) -> float:
+    def pace(self) -> float:
         """The network's processor time for each second of audio."""
         return self._spent_s / self._heard_s if self._frames else 0.0
 
     def check_pace(self) -> None:
         """For live audio, which does not wait."""
-        if not self.is_proven and self._heard_s >= _TIMED_AFTER_S and self.load > 1:
-            raise DetectorError(f"it is too slow here, at {self.load:.1f} s for each second of audio")
+        if not self.is_proven and self._heard_s >= _TIMED_AFTER_S and self.pace > 1:
+            raise DetectorError(f"it is too slow here, at {self.pace:.1f} s for each second of audio")
 
     def set_thresholds(self, thresholds: Mapping[str, tuple[float, float]]) -> None:
         targets = tuple(

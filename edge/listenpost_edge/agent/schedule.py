@@ -99,6 +99,12 @@ class Schedule:
         return event.timestamp() + when.later.total_seconds()
 
 
+def check_windows(settings: DeviceSettings) -> None:
+    """Raises if they, their zone or their position cannot be used on this machine."""
+    for windows in (settings.listen, settings.connect):
+        Schedule().or_else(windows, settings)
+
+
 def _is_overnight(first: _Time, last: _Time) -> bool:
     """Not judged by the day's sun: 05:00..sunrise is empty once it rises before five, and not a whole day."""
     match first.event, last.event:

@@ -37,7 +37,9 @@ def install(
         if join_string and at_boot:
             _join_later(join_string, data)
         elif join_string:
-            join(join_string, data, name, replace=True)
+            # The same command again must not spend a second place.
+            if not ((data / IDENTITY_FILE).exists() and load_identity(data).came_from(join_string)):
+                join(join_string, data, name, replace=True)
         elif not (data / PENDING_FILE).exists():
             load_identity(data)
         write_durably(top / "etc/sysusers.d/listenpost.conf", _USER.encode(), private=False)

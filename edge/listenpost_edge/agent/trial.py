@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from listenpost_proto import wire
+from listenpost_proto import spans, wire
 from listenpost_proto.errors import UnreadableError
 from listenpost_proto.heartbeat import Overlap, TrialFigures
 from listenpost_proto.records import Detection
@@ -15,7 +15,7 @@ from ..pipeline.detections import merge_frames
 from ..pipeline.detector import Detector, Scores
 from ..pipeline.frontend import Samples
 from ..pipeline.scorer import Scorer
-from .probation import DetectorError, Watched
+from .probation import Watched, cause_of
 from .state import NoRoomError, State
 
 _NOTE = "trial"
@@ -48,7 +48,7 @@ class Trial:
         self.figures = TrialFigures(
             id=self.figures.id,
             seconds=round(self.figures.seconds + seconds, 1),
-            load=round(self.candidate.load, 4),
+            load=round(self.candidate.pace, 4),
             targets=earlier | {name: one + earlier.get(name, Overlap()) for name, one in overlaps.items()},
         )
         with suppress(NoRoomError):
@@ -78,7 +78,7 @@ class Stretch:
         """Adds to the trial's figures."""
         if self.seconds:
             self._score(Scorer.finish)
-        if self._scorers and (heard_s := sum(end - start for start, end in self._scorers[0].effort)):
+        if self._scorers and (heard_s := spans.duration(self._scorers[0].effort)):
             old, new = (
                 merge_frames(np.concatenate(scores), detector.card, self.seconds)
                 for scores, detector in zip(self._scores, self._detectors, strict=True)
@@ -92,16 +92,20 @@ class Stretch:
                 scores.append(work(scorer))
                 if self._is_live and detector is self.trial.candidate:
                     self.trial.candidate.check_pace()
-            except (DetectorError, MemoryError) as error:
+            except Exception as error:  # whatever a candidate does, listening goes on
                 self._scorers = []
                 if detector is self.trial.candidate:
-                    self.trial.fail(str(error) or "it needs more memory than there is")
+                    self.trial.fail(cause_of(error))
                 return
 
 
 def _overlap(target: str, old: Sequence[Detection], new: Sequence[Detection]) -> Overlap:
     old, new = ([found for found in one if found.target == target] for one in (old, new))
-    return Overlap(running=len(old), candidate=len(new), kept=_met(old, new), new=len(new) - _met(new, old))
+    old_s, new_s = (round(spans.duration((found.start, found.end) for found in one)) for one in (old, new))
+    kept, others = _met(old, new), len(new) - _met(new, old)
+    return Overlap(
+        running=len(old), candidate=len(new), kept=kept, new=others, running_s=old_s, candidate_s=new_s
+    )
 
 
 def _met(detections: Sequence[Detection], others: Sequence[Detection]) -> int:

@@ -4,7 +4,6 @@ import re
 import secrets
 import smtplib
 import ssl
-import time
 from datetime import timedelta
 from email.message import EmailMessage
 from email.utils import formatdate
@@ -24,8 +23,6 @@ _MOST_RECIPIENTS = 20
 _LINES_IN_MAIL = 100
 _KEPT = timedelta(days=30)
 _TIMEOUT_S = 10
-# Other chores wait meanwhile.
-_MOST_AT_ONCE_S = 2
 _EMAIL = re.compile(r"[\w.+'=-]{1,64}@[\w-]+(\.[\w-]+)*", re.ASCII)
 
 
@@ -59,10 +56,8 @@ def deliver_due(study: Study) -> None:
         due = session.scalars(
             select(AlertMessage).where(AlertMessage.due <= now()).order_by(AlertMessage.due)
         ).all()
-    began = time.monotonic()
     for message in due:
-        if time.monotonic() < began + _MOST_AT_ONCE_S:
-            deliver(study, message)
+        deliver(study, message)
 
 
 def deliver(study: Study, message: AlertMessage, most_attempts: int = MAX_ATTEMPTS) -> None:

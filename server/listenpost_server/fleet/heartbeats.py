@@ -33,7 +33,7 @@ def answer(study: Study, session: Session, device: Device, heartbeat: Heartbeat 
             _look_for_clone(device, heartbeat)
             device.last_seen, device.heartbeat_json = now(), heartbeat.model_dump(mode="json")
         heartbeat = heartbeat or device.heartbeat
-        return heartbeat and common.reply(device, heartbeat)
+        return common.reply(device, heartbeat) if heartbeat else None
 
 
 def _look_for_clone(device: Device, heartbeat: Heartbeat) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import func, select, update
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from listenpost_edge.search.sampling import is_sampler
@@ -11,6 +11,7 @@ from listenpost_proto.settings import DeviceSettings
 from ..database.base import now
 from ..people.tables import Person
 from ..training.tables import DetectorRow
+from .news import tell_devices
 from .tables import FLEET, Device, Release
 
 # Fewer than a device remembers having given up, so that it is never led round in a circle.
@@ -79,8 +80,7 @@ def add_release(
         comparison_id=comparison_id,
     )
     session.add(release)
-    reached = update(Device) if group == FLEET else update(Device).filter_by(group=group)
-    session.execute(reached.values(has_news=True))
+    tell_devices(session, *([] if group == FLEET else [Device.group == group]))
     return release
 
 

@@ -4,14 +4,15 @@ A device remembers each address that it is told of, and tries them in turn. The 
 has left takes no more of their messages, and only points the way.
 """
 
-from sqlalchemy import delete, update
+from sqlalchemy import delete
 from sqlalchemy.orm import Session
 
 from listenpost_proto.errors import ListenpostError
 from listenpost_proto.joining import Address, parse_address
 
 from ..study import Study
-from .tables import Device, Move
+from .news import tell_devices
+from .tables import Move
 
 
 def own_address(study: Study) -> str:
@@ -30,7 +31,7 @@ def announce_move(study: Study, session: Session, text: str, leave_now: bool) ->
 
 def forget_move(session: Session) -> None:
     session.execute(delete(Move))
-    session.execute(update(Device).values(has_news=True))
+    tell_devices(session)
 
 
 def address_of(move: Move) -> Address:

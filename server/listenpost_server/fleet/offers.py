@@ -33,7 +33,7 @@ class Offer:
     def id(self) -> str | None:
         """Of the manifest."""
         trial = self.rollout.id if self.rollout else ""
-        return self.chosen and derive_id(self.newest.made, self.chosen.made, trial, self.attempt)
+        return derive_id(self.newest.made, self.chosen.made, trial, self.attempt) if self.chosen else None
 
     def manifest(self, study: str, device: str, serial: int) -> Manifest:
         """Even a device that keeps an earlier detector gets the newest settings."""
@@ -78,7 +78,7 @@ class Offers:
             return Offer(newest, None, f"{cause} It keeps that until the next.")
         obstacle = self.obstacle(device, heartbeat, newest.detector)
         able = (one for one in releases[1:] if not self.obstacle(device, heartbeat, one.detector))
-        rollout = self._session.get(Rollout, device.rollout_id) if device.rollout_id else None
+        rollout = self._rollouts.get(device.rollout_id) if device.rollout_id else None
         if rollout and self.obstacle(device, heartbeat, rollout.detector):
             rollout = None
         return Offer(newest, next(able, None) if obstacle else newest, obstacle, rollout, device.attempt)
@@ -110,6 +110,11 @@ class Offers:
             newest = newest_release(self._session, group)
             self._releases[group] = [newest, *earlier_releases(self._session, newest)] if newest else []
         return self._releases[group]
+
+    @cached_property
+    def _rollouts(self) -> dict[str, Rollout]:
+        tried = select(Rollout).where(Rollout.id.in_(select(Device.rollout_id)))
+        return {rollout.id: rollout for rollout in self._session.scalars(tried)}
 
     @cached_property
     def _made(self) -> set[int]:

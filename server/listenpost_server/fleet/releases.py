@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from sqlalchemy import select, union
 from sqlalchemy.orm import Session
 
-from listenpost_edge.agent.schedule import Schedule
+from listenpost_edge.agent.schedule import check_windows
 from listenpost_edge.search.sampling import is_sampler
 from listenpost_proto.errors import ListenpostError, explain
 from listenpost_proto.release import CHUNK_BYTES, Chunk, Pull
@@ -127,8 +127,7 @@ def _released_size(study: Study, digest: str) -> int:
 def _checked(fields: Mapping[str, Any], group: str = FLEET) -> DeviceSettings:
     try:
         settings = DeviceSettings.model_validate(fields)
-        for windows in (settings.listen, settings.connect):
-            Schedule().or_else(windows, settings)
+        check_windows(settings)
     except (ValidationError, ListenpostError) as error:
         cause = explain(error) if isinstance(error, ValidationError) else str(error)
         raise ListenpostError(f"In the group {group}: {cause}" if group else cause) from None

@@ -3,17 +3,20 @@
 import secrets
 from collections import Counter
 from collections.abc import Sequence
+from datetime import timedelta
 
-from sqlalchemy import ColumnElement, func, select, update
+from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
 
 from listenpost_proto.base import ID_LENGTH
 from listenpost_proto.errors import ListenpostError
 
+from ..database.base import now
 from ..people.tables import Person
 from ..study import Study
 from ..training.tables import DetectorRow
 from .history import add_release, groups_reached, newest_release, take_turn
+from .news import tell_devices
 from .offers import Offers
 from .states import DeviceState, device_states
 from .tables import Device, Rollout
@@ -22,6 +25,7 @@ from .trials import DEVICES_NEEDED, Trial
 # With fewer devices in touch than this, there is no rest to protect.
 FEWEST_FOR_STAGES = 3
 _SHARE, _MOST = 0.05, 10
+_LATELY = timedelta(minutes=5)
 _IS_OPEN = Rollout.state.in_(["trying", "held"])
 
 
@@ -56,7 +60,7 @@ def begin_rollout(
     session.add(rollout := Rollout(id=secrets.token_hex(ID_LENGTH // 2), group=group, **fields))
     session.flush()
     few = max(DEVICES_NEEDED + 1, round(len(in_touch) * _SHARE))
-    _recruit(session, rollout, in_touch, min(few, _MOST, len(in_touch) - 1))
+    _recruit(rollout, _ranked(session, rollout, in_touch)[: min(few, _MOST, len(in_touch) - 1)])
     return True
 
 
@@ -64,7 +68,7 @@ def advance_rollouts(study: Study) -> None:
     """Only reads until there is something to do."""
     with study.read() as session:
         trials = [trial_of(session, one) for one in open_rollouts(session) if one.state == "trying"]
-        due = [one.rollout.id for one in trials if one.objection or one.is_over or _shortfall(one)]
+        due = [one.rollout.id for one in trials if one.objection or one.is_over or _stand_ins(session, one)]
     for key in due:
         with study.write() as session:
             take_turn(session)
@@ -94,20 +98,21 @@ def stop_rollouts(session: Session, group: str | None, why: str) -> None:
 
 def _advance(session: Session, trial: Trial) -> None:
     rollout = trial.rollout
-    if objection := trial.objection:
+    if stand_ins := _stand_ins(session, trial):
+        _recruit(rollout, stand_ins)
+    elif objection := trial.objection:
         rollout.state, rollout.note = "held", objection
     elif trial.is_over:
         _release(session, trial, rollout.person, "It passed its trial.")
-    elif shortfall := _shortfall(trial):
-        others = device_states(session, *_reached(rollout.group))
-        if not _recruit(session, rollout, others, shortfall):
-            rollout.state, rollout.note = "held", "Too few devices are listening and able to run it."
 
 
-def _shortfall(trial: Trial) -> int:
-    """How many more devices it needs, since some of its own have stopped listening."""
+def _stand_ins(session: Session, trial: Trial) -> list[Device]:
+    """For those of its devices that have stopped listening. One that gave it up is not replaced."""
     useful = sum(trial.has_finished(one) or (_is_fit(one) and _is_trying(one)) for one in trial.devices)
-    return max(0, DEVICES_NEEDED - useful)
+    if useful >= DEVICES_NEEDED or any(map(trial.has_failed, trial.devices)):
+        return []
+    awake = device_states(session, *_reached(trial.rollout.group), Device.last_seen > now() - _LATELY)
+    return _ranked(session, trial.rollout, awake)[: DEVICES_NEEDED - useful]
 
 
 def _is_fit(state: DeviceState) -> bool:
@@ -118,9 +123,15 @@ def _is_trying(state: DeviceState) -> bool:
     return bool(state.offer and state.offer.rollout)
 
 
-def _recruit(session: Session, rollout: Rollout, states: Sequence[DeviceState], count: int) -> int:
-    """Devices that are awake and hear audio come first, and groups take turns."""
-    offers, turns, ranked = Offers(session), Counter[str](), []
+def _recruit(rollout: Rollout, devices: Sequence[Device]) -> None:
+    for device in devices:
+        device.rollout_id, device.has_news = rollout.id, True
+
+
+def _ranked(session: Session, rollout: Rollout, states: Sequence[DeviceState]) -> list[Device]:
+    """Those that could take part. Ones that are awake and hear audio come first, and groups take turns."""
+    offers, turns = Offers(session), Counter[str]()
+    ranked: list[tuple[int, int, Device]] = []
     for state in sorted(filter(_is_fit, states), key=_readiness):
         device, heartbeat = state.device, state.heartbeat
         is_new = (
@@ -129,9 +140,7 @@ def _recruit(session: Session, rollout: Rollout, states: Sequence[DeviceState], 
         if heartbeat and is_new and not offers.obstacle(device, heartbeat, rollout.detector):
             turns[device.group] += 1
             ranked.append((turns[device.group], len(ranked), device))
-    for *_, device in sorted(ranked)[:count]:
-        device.rollout_id, device.has_news = rollout.id, True
-    return min(count, len(ranked))
+    return [device for *_, device in sorted(ranked)]
 
 
 def _readiness(state: DeviceState) -> tuple[bool, bool, bool, str]:
@@ -150,7 +159,7 @@ def _release(session: Session, trial: Trial, person: Person, why: str) -> None:
 
 def _close(session: Session, rollout: Rollout, state: str, note: str) -> None:
     rollout.state, rollout.note = state, note
-    session.execute(update(Device).filter_by(rollout_id=rollout.id).values(rollout_id=None, has_news=True))
+    tell_devices(session, Device.rollout_id == rollout.id, rollout_id=None)
 
 
 def _reached(group: str | None) -> list[ColumnElement[bool]]:

@@ -159,5 +159,6 @@ def device_states(session: Session, *conditions: ColumnElement[bool]) -> list[De
     query = select(Device).where(*conditions or [Device.revoked.is_(None)])
     for device in session.scalars(query.order_by(Device.name, Device.id)).all():
         heartbeat = device.heartbeat
-        states.append(DeviceState(device, heartbeat, heartbeat and offers.for_device(device, heartbeat), at))
+        offer = offers.for_device(device, heartbeat) if heartbeat else None
+        states.append(DeviceState(device, heartbeat, offer, at))
     return states

@@ -20,7 +20,7 @@ from .tables import Rollout
 DEVICES_NEEDED, SECONDS_NEEDED = 2, 3600
 # Fewer detections than this say too little.
 _FEWEST = 10
-_FLOOD, _LEAST_KEPT = 5, 0.5
+_FLOOD, _LEAST_KEPT, _RARE = 5, 0.5, 0.02
 _LONGEST = timedelta(days=3)
 
 
@@ -60,6 +60,8 @@ class Trial:
         """A failure counts at once; the detections only once there is enough audio."""
         for state in filter(self.has_failed, self.devices):
             return f"{state.name} gave it up: {state.heartbeat and state.heartbeat.updates.failure}."
+        if not self.devices:
+            return "No device is listening and able to run it."
         if not self.is_over:
             is_late = now() > self.rollout.created + _LONGEST
             return f"In {_LONGEST.days} days, its devices have not heard enough audio." if is_late else None
@@ -71,6 +73,10 @@ class Trial:
                 return f"It found only {one.kept:,} of the running detector's {one.running:,} of {target}."
             if one.candidate > _FLOOD * max(one.running, _FEWEST):
                 return f"It found {one.candidate:,} of {target}, and the running detector {one.running:,}."
+            usual_s = max(one.running_s, _RARE * self.seconds)
+            if one.candidate_s > min(_FLOOD * usual_s, (one.running_s + self.seconds) / 2 + _FEWEST):
+                new, old = one.candidate_s / self.seconds, one.running_s / self.seconds
+                return f"It hears {target} in {new:.0%} of the audio, and the running detector in {old:.0%}."
         return None
 
     @property

@@ -31,7 +31,9 @@ from listenpost_proto.release import Manifest, ReleaseFile, sign
 from listenpost_proto.settings import DeviceSettings
 from listenpost_server.database import schema  # noqa: F401  (so that every table is known)
 from listenpost_server.fleet.enrolment import admit_device, invite_device
-from listenpost_server.fleet.releases import speech_model
+from listenpost_server.fleet.heartbeats import answer
+from listenpost_server.fleet.releases import read_chunk, speech_model
+from listenpost_server.fleet.tables import Device
 from listenpost_server.results.tables import DetectionRow, Effort, GapRow, Run
 from listenpost_server.settings import Settings
 from listenpost_server.study import Study
@@ -43,13 +45,13 @@ NO_NOTES = FieldNotes()
 
 
 class Field:
-    def __init__(self, folder):
-        self.study = Study.prepared(Settings(data=folder / "study"))
-        code = from_join_string(invite_device(self.study, "ridge")).code
+    def __init__(self, folder, study=None, name="ridge", group=""):
+        self.study = study or Study.prepared(Settings(data=folder / "study"))
+        code = from_join_string(invite_device(self.study, name, group=group)).code
         welcome = admit_device(self.study, JoinRequest(code=code, secret="0" * 64))
         self.identity = Identity(**dict(welcome), host="localhost")
         self.data, self.card = folder / "device", folder / "card"
-        self.data.mkdir()
+        self.data.mkdir(parents=True)
         self.card.mkdir()
         # The true time, and how far the device's clock is ahead of it.
         self.now, self.clock_error = START, 0.0
@@ -71,6 +73,7 @@ class Field:
         self.parts.state.execute("PRAGMA synchronous=OFF")
         self.parts.outbox.reopen()
         self.listener = self._make_listener()
+        self._vitals = None
 
     def release(self, model=None, **settings):
         settings = DeviceSettings(**{"withhold_speech": False, "day_closes_after_s": 0, **settings})
@@ -117,6 +120,32 @@ class Field:
                 parts.outbox.settle(receipt)
             sent.append(message)
         return sent
+
+    def heartbeat(self):
+        self._vitals = self._vitals or Vitals(self.parts, self.listener)
+        return self._vitals.heartbeat()
+
+    def beat(self):
+        """One heartbeat, and the server's reply, which is not acted on."""
+        with self.study.write() as session:
+            return answer(
+                self.study, session, session.get_one(Device, self.identity.device), self.heartbeat()
+            )
+
+    def update(self):
+        """Follow the server until it offers nothing more. Returns how many chunks that took."""
+        updater, chunks = self.parts.updater, 0
+        for _ in range(10):
+            reply = self.beat()
+            updater.follow(reply.handovers)
+            if reply.release:
+                updater.offer(reply.release)
+            while pull := updater.next_pull():
+                updater.receive(read_chunk(self.study, pull))
+                chunks += 1
+            if not (reply.release or reply.handovers):
+                return chunks
+        raise AssertionError(f"the server offers releases without end: {updater.refusal}")
 
     def limit_disk(self, spare_bytes=0):
         state = self.parts.state

@@ -16,7 +16,7 @@ from ...recorders.deployments import FieldNotes
 from ..clock import live_hour, live_name
 from ..health.levels import Sound
 from ..parts import Parts
-from ..probation import DetectorError
+from ..probation import DetectorError, cause_of
 from ..reporting import Findings
 from ..schedule import Schedule
 from ..trial import Stretch
@@ -81,10 +81,10 @@ class LiveListener:
                     log.error("%s", error)
                 self.fault = str(error)
                 if isinstance(error, RateError):
-                    parts.updater.go_back(running, str(error), only_to_another=True)
+                    parts.updater.go_back(running, error, only_to_another=True)
                 rest_s = self._wait("no microphone", _RETRY_S)
-            except DetectorError as error:
-                self._drop(running, str(error))
+            except (DetectorError, MemoryError) as error:
+                self._drop(running, error)
         self._ledger.save()
         parts.tidy(has_backlog=False)
         return rest_s
@@ -106,12 +106,12 @@ class LiveListener:
         schedule = self._schedule.or_else(running.settings.listen, running.settings)
         return None if clock.current().is_impossible or schedule.is_on(clock.now()) else "off schedule"
 
-    def _drop(self, running: Running, cause: str) -> None:
+    def _drop(self, running: Running, error: Exception) -> None:
         """What the detector has not yet reported cannot be scored, and becomes a gap."""
-        log.error("The detector failed: %s", cause)
+        log.error("The detector failed: %s", cause_of(error))
         self._current = self._closing = self._compared = None
         self._ledger.interrupt("detector failed")
-        self._parts.updater.go_back(running, cause)
+        self._parts.updater.go_back(running, error)
 
     def _wait(self, cause: str, rest_s: float) -> float:
         self._stop(cause)
@@ -223,7 +223,7 @@ class LiveListener:
                 self._settle_closing(by_force=True)
                 self._add(current, current.finish())
             except DetectorError as error:
-                self._drop(current.running, str(error))
+                self._drop(current.running, error)
             self._current = None
             self._ledger.interrupt(cause)
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Form, Request
 from fastapi.responses import Response
-from sqlalchemy import delete, select, update
+from sqlalchemy import delete, select
 
 from listenpost_proto.base import Name, Text
 from listenpost_proto.errors import ListenpostError
@@ -14,8 +14,9 @@ from ...web.common import Admin, RowNumber, TheStudy, go_to, render
 from ..alert_delivery import add_message, add_recipient, deliver
 from ..certificates import pages_certificate
 from ..moves import announce_move, forget_move, has_left, own_address
+from ..news import tell_devices
 from ..states import device_states
-from ..tables import AlertMessage, Device, Move, Recipient
+from ..tables import AlertMessage, Move, Recipient
 
 router = APIRouter()
 _SHOWN = 30
@@ -92,7 +93,7 @@ def rotate_key(study: TheStudy, _: Admin) -> Response:
         if has_left(study, session.scalar(select(Move))):
             raise ListenpostError("The study has moved. Do this on its new server.")
         study.keys.rotate_signing_key()
-        session.execute(update(Device).values(has_news=True))
+        tell_devices(session)
     return go_to("/devices/server")
 
 

@@ -20,4 +20,4 @@ GroupField = Annotated[Group, Form()]
 def group_sizes(session: Session) -> dict[str, int]:
     """Of the groups that have a device."""
     query = select(Device.group, func.count()).where(Device.group != FLEET, Device.revoked.is_(None))
-    return dict(session.execute(query.group_by(Device.group).order_by(Device.group)).tuples().all())
+    return dict(session.execute(query.group_by(Device.group).order_by(Device.group)).all())

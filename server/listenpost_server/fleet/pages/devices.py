@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Form, Query, Request
 from fastapi.responses import PlainTextResponse, Response
-from sqlalchemy import func, select, update
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from listenpost_proto.base import Name
@@ -21,6 +21,7 @@ from ...web.common import Lead, NameField, TheStudy, go_to, render
 from .. import recovery
 from ..enrolment import JOIN_WITHIN_DAYS, admit_device, invite_device, open_codes, revoke
 from ..moves import has_left
+from ..news import tell_devices
 from ..releases import current_release, newest_release
 from ..rollouts import open_rollouts
 from ..states import DeviceState, device_states
@@ -91,8 +92,7 @@ def put_in_group(
     if not device:
         raise ListenpostError("Tick the devices that are to be in that group.")
     with study.write() as session:
-        moved = update(Device).where(Device.id.in_(device), Device.group != group)
-        session.execute(moved.values(group=group, rollout_id=None, has_news=True))
+        tell_devices(session, Device.id.in_(device), Device.group != group, group=group, rollout_id=None)
     return go_to("/devices")
 
 
@@ -175,7 +175,7 @@ def _devices(
         )
 
 
-def _drift(session: Session) -> dict[str | None, list[str]]:
+def _drift(session: Session) -> dict[str, list[str]]:
     messages = defaultdict(list)
     for flag in open_flags(session):
         messages[flag.device_id].append(flag.message)
