@@ -44,8 +44,16 @@ def search(
     try:
         with progress_bar("Searching") as show:
             result = searching.search(
-                paths, like, output, at=span, top=top, frame=frame, band=limits, jobs=jobs,
-                progress=show, interim=_best_teller(),
+                paths,
+                like,
+                output,
+                at=span,
+                top=top,
+                frame=frame,
+                band=limits,
+                jobs=jobs,
+                progress=show,
+                interim=_best_teller(),
             )
     except KeyboardInterrupt:
         say("Interrupted.")

@@ -15,7 +15,6 @@ from listenpost_edge.pipeline.scorer import score_blocks
 from listenpost_edge.recorders.identify import identify
 from listenpost_proto.errors import ListenpostError
 from listenpost_server.archives import reading, storing
-from listenpost_server.archives.folders import ROOTS_VARIABLE
 from listenpost_server.archives.stretches import Stretch, chosen_stretches, cut_stretches, random_stretches
 from listenpost_server.archives.tables import Archive, ArchiveFile
 from listenpost_server.jobs import queue
@@ -233,7 +232,7 @@ def test_leads_name_only_allowed_folders(study, client_of, admin, card, tmp_path
     assert "own files" in admin.post("/archives", data={"folder": str(study.settings.data / "keys")}).text
     assert "cannot read" in admin.post("/archives", data={"folder": str(card / "no such")}).text
 
-    monkeypatch.setenv(ROOTS_VARIABLE, str(card.parent))
+    study.settings = study.settings.model_copy(update={"archive_roots": str(card.parent)})
     private = write_audio(tmp_path / "private" / "secret.wav", beeps(2)).parent
     (card / "link").symlink_to(private, target_is_directory=True)
     for folder in (private, card / "link", card / ".." / ".." / ".." / "private", "../../private"):

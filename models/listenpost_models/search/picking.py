@@ -19,6 +19,7 @@ GRID = 12
 ENOUGH_CALLS = 10
 _CLUSTERS = 48
 _LEAST_A_CLUSTER = 8
+_MEDIAN_OF = 4000
 # A cluster that nobody has visited counts as having given one call in this many reviews.
 _PRIOR_REVIEWS = 20
 
@@ -30,19 +31,24 @@ class Atlas:
         self.sounds, self.frame_s = sounds, frame_s
         self.space = space_of(sounds)
         self.places = self.space.place(sounds["descriptor"])
+        # The median frame is mostly plain noise.
+        some = self.places[:: 1 + len(sounds) // _MEDIAN_OF]
+        self._noise = np.median(some, axis=0)
+        self._spread = np.median(np.linalg.norm(some - self._noise, axis=1)) + np.float32(1e-9)
 
     @cached_property
     def clusters(self) -> Clusters:
         count = min(_CLUSTERS, 1 + len(self.sounds) // _LEAST_A_CLUSTER)
-        return find_clusters(directions(self.places), count)
+        return find_clusters(self._points(self.places), count)
 
     @cached_property
     def clarity(self) -> Floats:
         """How far each sound lies out in its cluster's direction. The clearest shows best what that is."""
-        return np.asarray((self.places * directions(self.clusters.centres)[self.clusters.of]).sum(axis=1))
+        ways = directions(self.clusters.centres)[self.clusters.of]
+        return np.asarray(((self.places - self._noise) * ways).sum(axis=1))
 
     def clusters_of(self, sounds: Sounds) -> Indexes:
-        return nearest(directions(self.space.place(sounds["descriptor"])), self.clusters.centres).of
+        return nearest(self._points(self.space.place(sounds["descriptor"])), self.clusters.centres).of
 
     def count_by_cluster(self, sounds: Sounds) -> Indexes:
         return np.bincount(self.clusters_of(sounds), minlength=len(self.clusters.centres))
@@ -53,6 +59,11 @@ class Atlas:
             return self.clarity
         likeness = fit_likeness(self.space, answers.yeses["descriptor"], answers.noes["descriptor"])
         return likeness.score(self.places)
+
+    def _points(self, places: Floats) -> Floats:
+        """Loud sounds are drawn in, so that they take no more clusters than faint ones; noise stays close."""
+        offsets = places - self._noise
+        return np.asarray(offsets / (np.linalg.norm(offsets, axis=1, keepdims=True) + self._spread))
 
 
 def search_order(atlas: Atlas, answers: Answers) -> Iterator[int]:

@@ -14,12 +14,13 @@ ROOTS_VARIABLE = "LISTENPOST_ARCHIVE_ROOTS"
 
 def roots(settings: Settings) -> list[Path]:
     """The folders that the operator allows, and one within the study that always is."""
-    return [real(path) for path in (*_named_roots(), settings.data / "archives")]
+    return [real(path) for path in (*settings.archive_folders, settings.data / "archives")]
 
 
 def may_name_any(settings: Settings, person: Person) -> bool:
-    """On a laptop, the admin is the owner of the disk. A proxy may bring others there, so only the admin."""
-    return settings.is_local and person.role == "admin" and not _named_roots()
+    """On a laptop, the admin is the owner of the disk. A tunnel may bring others there, so only the admin."""
+    is_private = settings.is_local and not settings.proxy and not settings.archive_folders
+    return is_private and person.role == "admin"
 
 
 def is_allowed(settings: Settings, path: Path, is_confined: bool) -> bool:
@@ -67,7 +68,3 @@ def real(path: Path) -> Path:
 
 def is_folder(path: Path) -> bool:
     return os.path.isdir(path)  # noqa: PTH112 (Path.is_dir raises on a card that has failed)
-
-
-def _named_roots() -> list[Path]:
-    return [Path(text) for text in os.environ.get(ROOTS_VARIABLE, "").split(os.pathsep) if text.strip()]

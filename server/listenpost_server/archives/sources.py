@@ -34,8 +34,8 @@ class Sources:
         with self._study.read() as session:
             query = select(Archive, ArchiveFile).join(ArchiveFile).filter_by(recording_id=recording_id)
             places = session.execute(query.order_by(ArchiveFile.id)).all()
-            upload = select(ClipRow.sha256).filter_by(recording_id=recording_id, reason="upload")
-            uploaded = session.scalar(upload)
+            upload = select(ClipRow.sha256).filter_by(recording_id=recording_id)
+            uploaded = session.scalar(upload.where(ClipRow.reason.in_(["upload", "example"])))
         for archive, file in places:
             if self._holds(archive, file):
                 return Path(archive.folder) / file.path

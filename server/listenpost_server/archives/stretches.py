@@ -125,7 +125,8 @@ def cut_stretches(
     """Store a clip of each, from any archive or upload with its recording. Call outside `study.write()`.
 
     Clips keep the recording's sample rate, unless `high_hz` or `front_end` says that a lower one will do.
-    `front_end` is also noted on the clip. A clip that is stored already is not cut again.
+    `front_end` is also noted on the clip, and lets a device's clip that holds its band stand in for a
+    recording that is not here. A clip that is stored already is not cut again.
     """
     top_hz = high_hz or (front_end.high_hz if front_end else math.inf)
     style = derive_id(reason, microseconds(context_s), str(float(top_hz)), repr(front_end))
@@ -144,25 +145,36 @@ def cut_stretches(
         for first in range(0, len(of_one), _PER_ORDER)
     ]
 
+    underway: list[tuple[list[Stretch], ClipRow | None]] = []
+
     def orders() -> Iterator[Order]:
         sources = Sources(study)
-        for number, group in enumerate(groups):
-            if isinstance(path := sources.find(group[0].recording_id), str):
-                cuts.failed.update(dict.fromkeys(group, path))
-            else:
+        for group in groups:
+            if not isinstance(path := sources.find(group[0].recording_id), str):
+                underway.append((group, None))
                 wants = [Want(one.channel, (one.start, one.end), context_s, top_hz) for one in group]
-                yield Order(number, path, wants)
+                yield Order(len(underway) - 1, path, wants)
+                continue
+            for one in group:
+                if front_end and (clip := _clip_holding(study, one, top_hz)):
+                    underway.append(([one], clip))
+                    want = Want(0, (max(0, one.start - clip.start), one.end - clip.start), context_s, top_hz)
+                    yield Order(len(underway) - 1, study.storage.path(clip.sha256 or ""), [want])
+                else:
+                    cuts.failed[one] = path
 
     shared = {"reason": reason, "front_end": front_end and front_end.model_dump(mode="json")}
     count = sum(map(len, groups))
     with open_pool(None, None, processes_for(count)) as pool:
         for order, results in cut_orders(pool, study.storage, speech, orders(), count):
+            group, within = underway[order.key]
             with study.write() as session:
-                for stretch, result in zip(groups[order.key], results, strict=True):
+                for stretch, result in zip(group, results, strict=True):
                     if isinstance(result, Failure):
                         cuts.failed[stretch] = result.cause
                     else:
-                        insert_new(session, ClipRow, id=ids[stretch], **shared, **_fields(stretch, result))
+                        fields = _fields(stretch, result, within)
+                        insert_new(session, ClipRow, id=ids[stretch], **shared, **fields)
                         _note(cuts, stretch, ids[stretch], result.sha256)
             on_progress((len(cuts.clips) + len(cuts.failed)) / len(ids))
     return Cuts({one: cuts.clips[one] for one in ids if one in cuts.clips}, cuts.failed)
@@ -173,15 +185,29 @@ def _clip_id(stretch: Stretch, style: str) -> str:
     return derive_id("stretch", stretch.recording_id, stretch.channel, *span, style)
 
 
-def _fields(stretch: Stretch, stored: Stored) -> dict[str, Any]:
+def _clip_holding(study: Study, stretch: Stretch, top_hz: float) -> ClipRow | None:
+    """A detector's clip with the stretch's start and at least half of it, and sound up to `top_hz`."""
+    query = select(ClipRow).filter_by(recording_id=stretch.recording_id, channel=stretch.channel)
+    query = query.where(ClipRow.detector_id.is_not(None), ClipRow.sha256.is_not(None))
+    query = query.where(
+        ClipRow.start <= stretch.start + 1e-6, ClipRow.end >= (stretch.start + stretch.end) / 2
+    )
+    with study.read() as session:
+        clips = session.scalars(query.order_by(ClipRow.end.desc())).all()
+    return next((clip for clip in clips if clip.front_end and clip.front_end["high_hz"] >= top_hz), None)
+
+
+def _fields(stretch: Stretch, stored: Stored, within: ClipRow | None) -> dict[str, Any]:
+    origin, gain = (within.start, within.gain) if within else (0, 1)
+    start, end = origin + stored.span[0], origin + stored.span[1]
     return {
         "recording_id": stretch.recording_id,
         "channel": stretch.channel,
         "frame_start": stretch.start,
-        "frame_end": min(stretch.end, round(stored.span[1], 6)),
-        "start": stored.span[0],
-        "end": stored.span[1],
-        "gain": stored.gain,
+        "frame_end": min(stretch.end, round(end, 6)),
+        "start": start,
+        "end": end,
+        "gain": gain * stored.gain,
         "sha256": stored.sha256,
     }
 

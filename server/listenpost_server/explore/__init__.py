@@ -1,1 +1,1 @@
-"""Finding the first calls with no detector: clusters, and search by example."""
+"""The cold start: finding the first calls with no detector, by clusters and by examples."""

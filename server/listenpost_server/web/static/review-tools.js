@@ -4,8 +4,27 @@ import { call } from "./api.js";
 import { clamp, element, onClick } from "./dom.js";
 import { chooseSpeed, play, speedOf, toggle } from "./player.js";
 
+/** What a key press asks for, unless it is meant for a field or a button. */
+export function onKey(actionFor) {
+  document.addEventListener("keydown", (event) => {
+    const isTyping = event.target.closest("input:not([type=checkbox]), textarea, select, dialog");
+    const isPressing = [" ", "Enter"].includes(event.key) && event.target.closest("button, a, summary, input");
+    const action = !isTyping && !isPressing && actionFor(event);
+    if (!action) return;
+    event.preventDefault();
+    // A held key would answer clips that nobody has looked at.
+    if (!event.repeat || event.key.startsWith("Arrow")) action();
+  });
+}
+
+export function actionIn(keys, event) {
+  const key = event.key.toLowerCase();
+  if (event.ctrlKey || event.metaKey || event.altKey) return null;
+  return (event.shiftKey && keys[`Shift+${key}`]) || keys[key];
+}
+
 /** `current()` gives the way on screen. */
-export function tools(current, store) {
+export function tools(current) {
   const task = () => current().view().task;
   const playOrStop = () => toggle(current().view(), current().playFrom?.() ?? 0);
   const [note, speed, species] = ["note", "speed", "species"].map(element);
@@ -35,11 +54,6 @@ export function tools(current, store) {
   speed.addEventListener("change", () => {
     setSpeed(+speed.value);
     speed.blur();
-  });
-  element("autoplay").checked = store.get("autoplay");
-  element("autoplay").addEventListener("change", ({ target }) => {
-    store.set("autoplay", target.checked);
-    target.blur();
   });
   note.addEventListener("input", () => (task().note = note.value));
   note.addEventListener("keydown", ({ key }) => ["Enter", "Escape"].includes(key) && note.blur());

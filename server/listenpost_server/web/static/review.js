@@ -5,7 +5,7 @@ import { element, make, onClick } from "./dom.js";
 import { Store } from "./outbox.js";
 import { fetchAudio, play, stop } from "./player.js";
 import { Queue } from "./review-queue.js";
-import { tools } from "./review-tools.js";
+import { actionIn, onKey, tools } from "./review-tools.js";
 import { boxesWay } from "./way-boxes.js";
 import { clipWay } from "./way-clip.js";
 import { gridWay } from "./way-grid.js";
@@ -14,7 +14,7 @@ const REMEMBERED = 50;
 const MILESTONES = [10, 25, 50, 100, 250];
 const settings = JSON.parse(element("workspace").dataset.settings);
 const store = new Store(settings.store);
-const shared = tools(() => screen.way, store);
+const shared = tools(() => screen.way);
 const given = { submit, store, targets: settings.targets, askSpecies: shared.askSpecies, onFocus: shared.refresh };
 const ways = settings.way === "boxes" ? { boxes: boxesWay(given) } : { clip: clipWay(given), grid: gridWay(given) };
 const queue = new Queue(settings, store, { ahead: () => chosen.ahead, onNews, onProblem, onRefusal });
@@ -148,20 +148,17 @@ function actionFor(event) {
   const key = event.key.toLowerCase();
   if (key === "backspace") return (!feedback && screen?.way.erase?.()) || goBack;
   if (key === "z") return !event.altKey && !event.shiftKey && goBack;
-  if (!screen || event.ctrlKey || event.metaKey || event.altKey) return null;
+  if (!screen) return null;
   const switches = ways.grid ? { g: () => chooseWay(chosen === ways.grid ? "clip" : "grid") } : {};
   const keys = { ...shared.keys, ...(feedback ? { enter: advance } : { ...switches, ...screen.way.keys }) };
-  return (event.shiftKey && keys[`Shift+${key}`]) || keys[key];
+  return actionIn(keys, event);
 }
 
-document.addEventListener("keydown", (event) => {
-  const isTyping = event.target.closest("input:not([type=checkbox]), textarea, select, dialog");
-  const isPressing = [" ", "Enter"].includes(event.key) && event.target.closest("button, a, summary, input");
-  const action = !isTyping && !isPressing && actionFor(event);
-  if (!action) return;
-  event.preventDefault();
-  // A held key would answer clips that nobody has looked at.
-  if (!event.repeat || event.key.startsWith("Arrow")) action();
+onKey(actionFor);
+element("autoplay").checked = store.get("autoplay");
+element("autoplay").addEventListener("change", ({ target }) => {
+  store.set("autoplay", target.checked);
+  target.blur();
 });
 onClick("back", goBack);
 onClick("finished-back", goBack);
