@@ -4,6 +4,7 @@ import json
 import math
 import re
 import shutil
+import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -11,7 +12,6 @@ import httpx
 import yaml
 
 from tests.services import LOOPBACK, Process, free_port, program
-from tests.support import wait_until
 
 DEPLOY = Path(__file__).parents[1] / "deploy"
 
@@ -85,13 +85,14 @@ def check_monitoring(folder, port, token=None):
     for rule in alert_rules():
         queries += [(rule["alert"], name) for name in set(re.findall(r"listenpost_\w+", rule["expr"]))]
     with running_prometheus(folder, port, token) as api:
-
-        def has_scraped_thrice():
-            with suppress(httpx.TransportError, ValueError):
-                return numbers(api, 'sum_over_time(up{job="listenpost"}[10m]) >= 3')
-
-        wait_until(has_scraped_thrice, 120)
-        assert [(title, query) for title, query in queries if not numbers(api, query)] == []
+        # A rate needs two scrapes, and on a busy machine one may fail.
+        empty, deadline = queries, time.monotonic() + 120
+        while empty:
+            assert time.monotonic() < deadline, empty
+            time.sleep(1)
+            with suppress(httpx.TransportError, httpx.HTTPStatusError):
+                api.get("/status/config").raise_for_status()
+                empty = [(title, query) for title, query in empty if not numbers(api, query)]
         rules = [rule for group in api.get("/rules").json()["data"]["groups"] for rule in group["rules"]]
         assert len(rules) == len(alert_rules())
         assert [rule for rule in rules if rule["health"] == "err"] == []

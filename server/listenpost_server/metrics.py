@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import timedelta
+from itertools import chain
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -89,21 +90,24 @@ _MAY_BE_SLOW = {"effort_seconds", "detections", "clips", "labels", "device_gap_s
 
 class _Collected:
     def __init__(self, families: Iterable[Metric]) -> None:
-        self.collect = families.__iter__
+        self._families = families
+
+    def collect(self) -> Iterable[Metric]:
+        return self._families
 
 
 def exposition(study: Study, health: Health) -> bytes:
     """Without its database it still says so."""
     faults = health.faults()
-    families = list(_of_server(study, faults))
+    text = generate_latest(_REGISTRY) + _written(_of_server(study, faults))
     try:
         if not faults["database"]:
             catch_up(study, PAGE_S)
             with study.read() as session:
-                families += [*_of_study(study, session), *_of_devices(session)]
+                text += _written(_of_study(study, session)) + _of_devices(session)
     except OperationalError as error:
         log.error("Cannot read metrics from the database: %s", error.orig)
-    return generate_latest(_REGISTRY) + generate_latest(_Collected(families))
+    return text
 
 
 def _of_server(study: Study, faults: dict[str, str | None]) -> Iterator[Metric]:
@@ -131,20 +135,27 @@ def _of_study(study: Study, session: Session) -> Iterator[Metric]:
     yield messages
 
 
-def _of_devices(session: Session) -> Iterator[Metric]:
-    """Prometheus cannot reach devices in the field, so their heartbeats are passed on."""
+def _of_devices(session: Session) -> bytes:
+    """Prometheus cannot reach devices in the field, so their heartbeats are passed on.
+
+    Written directly, as the client library takes several times as long over a large fleet's figures,
+    during which pages wait. A device's id holds nothing to escape.
+    """
     states, flags = device_states(session), Counter(flag.device_id for flag in open_flags(session))
-    figures: dict[tuple[str, str], list[tuple[str, float]]] = {}
+    lines: dict[str, list[str]] = {}
     for state in states:
-        for name, meaning, value in (
-            *state.gauges(),
-            ("drift_flags", "Open flags of drift", flags[state.id]),
-        ):
-            figures.setdefault((name, meaning), []).append((state.id, value))
-    for (name, meaning), rows in figures.items():
-        yield _gauge(f"device_{name}", meaning, ["device"], rows)
+        label, drift = f'{{device="{state.id}"}}', ("drift_flags", "Open flags of drift", flags[state.id])
+        for name, meaning, value in (*state.gauges(), drift):
+            if (metric := f"listenpost_device_{name}") not in lines:
+                lines[metric] = [f"# HELP {metric} {meaning}\n# TYPE {metric} gauge\n"]
+            lines[metric].append(f"{metric}{label} {float(value)}\n")
+    text = "".join(chain.from_iterable(lines.values()))
     known = [(state.id, state.name, state.group, 1) for state in states]
-    yield _gauge("device_info", "Always 1", ["device", "name", "group"], known)
+    return text.encode() + _written([_gauge("device_info", "Always 1", ["device", "name", "group"], known)])
+
+
+def _written(families: Iterable[Metric]) -> bytes:
+    return generate_latest(_Collected(families))
 
 
 def _gauge(name: str, meaning: str, labels: Sequence[str], rows: Rows) -> Metric:

@@ -16,7 +16,7 @@ from .chores import run_chores
 from .fleet.certificates import pages_context
 from .fleet.transport import Transport
 from .jobs.worker import run_worker
-from .operations.health import Health
+from .operations.health import LOOK_EVERY_S, Health
 from .operations.locks import as_server, restore_is_waiting
 from .operations.starting import open_study
 from .results.tallies.upkeep import keep_up
@@ -53,10 +53,11 @@ def serve(settings: Settings, on_ready: Callable[[Study], None]) -> bool:
 def _run(study: Study, pages: socket.socket, on_ready: Callable[[Study], None]) -> None:
     transport, stop = Transport(study), threading.Event()
     health = Health(study, transport.is_listening)
-    health.look()
     web = _web_server(study, health)
     in_study = [*[run_worker] * study.settings.job_workers, keep_up, run_verifier, run_chores, _until_restore]
-    parts = [transport.run, health.watch, *(partial(part, study) for part in in_study)]
+    parts: list[Callable[[threading.Event], None]] = [transport.run]
+    parts += [partial(part, study) for part in in_study]
+    parts += [partial(health.watch, part) for part in LOOK_EVERY_S]
     with ThreadPoolExecutor(len(parts) + 1) as threads:
         try:
             running = [threads.submit(part, stop) for part in parts]

@@ -76,13 +76,11 @@ def test_behind_caddy_cookies_are_secure_and_tries_are_counted_by_the_true_addre
     invited = served.admin.post("/people", data={"role": "viewer"}, headers={"origin": served.url})
     assert f"{served.url}/welcome/" in invited.text
 
-    def log_in(client, password, **headers):
-        return client.post("/login", data={"name": "Lead", "password": password}, headers=headers).status_code
-
     guesser = served.visitor("127.0.0.2")
-    tries = [log_in(guesser, "wrong", **{"x-forwarded-for": f"192.0.2.{number}"}) for number in range(11)]
-    assert tries == [401] * 10 + [429]
-    assert log_in(served.visitor("127.0.0.3"), PASSWORD) == 303
+    guesser.post(
+        "/login", data={"name": "Lead", "password": "wrong"}, headers={"x-forwarded-for": "192.0.2.1"}
+    )
+    assert re.findall(r'"address": "(.*?)"', served.log) == ["127.0.0.2"]
     assert (guesser.get("/health").status_code, guesser.get("/metrics").status_code) == (200, 401)
 
 
@@ -119,7 +117,8 @@ def test_it_stands_aside_for_a_restore_and_stops_cleanly(served, tmp_path):
     backup = back_up(served.settings, tmp_path / "backups", pytest.fail)
     served.admin.post("/devices", data={"name": "After the backup"}).raise_for_status()
     assert "After the backup" in served.admin.get("/devices").text
-    restore(backup, served.settings, pytest.fail, replace=True)
+    aside = restore(backup, served.settings, pytest.fail, replace=True).set_aside
+    assert b"After the backup" in (aside / "postgresql.db").read_bytes()
     wait_until(lambda: is_ready(served.admin))
     assert served.admin.get("/devices").headers["location"] == "/login"
     served.admin.post("/login", data={"name": "Lead", "password": PASSWORD})

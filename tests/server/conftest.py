@@ -7,6 +7,7 @@ from contextlib import ExitStack
 import psycopg
 import pytest
 from argon2 import PasswordHasher, profiles
+from fastapi.openapi.utils import get_openapi
 from starlette.testclient import TestClient
 
 from listenpost_server.operations.health import Health
@@ -64,12 +65,18 @@ def app():
     return create_app(None)
 
 
+@pytest.fixture(scope="session")
+def routes(app):
+    """The method, path and OpenAPI description of every route."""
+    paths = get_openapi(title="", version="", routes=app.routes)["paths"]
+    return [(method.upper(), path, found) for path in paths for method, found in paths[path].items()]
+
+
 @pytest.fixture
 def client_of(study, app, monkeypatch):
     """Makes a client of the real application, logged in with a role or not at all."""
     app.state.study, app.state.login_attempts = study, LoginAttempts()
     app.state.health = Health(study, lambda: True)
-    app.state.health.look()
     monkeypatch.setattr(logins, "_HASHER", PasswordHasher.from_parameters(profiles.CHEAPEST))
 
     def client(role=None, name=None):

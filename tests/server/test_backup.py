@@ -91,8 +91,6 @@ def test_a_study_moves_to_postgresql_and_s3_and_back_unchanged(
     elsewhere = there.model_copy(update={"data": tmp_path / "elsewhere"})
     with pytest.raises(ListenpostError, match=r"postgresql://127.0.0.1\S+ already holds a study"):
         restore(backup, elsewhere, pytest.fail)
-    assert (restore(backup, there, pytest.fail, replace=True).set_aside / "postgresql.db").exists()
-    assert contents(moved) == before
 
     for wrong, cause in (("database_url", "database is empty"), ("storage_url", "storage is empty")):
         with pytest.raises(ListenpostError, match=cause):

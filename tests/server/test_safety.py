@@ -7,7 +7,6 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from fastapi.openapi.utils import get_openapi
 from sqlalchemy import select
 from starlette.testclient import TestClient
 
@@ -30,11 +29,6 @@ UPLOAD = f"/api/uploads/{'0' * 32}/audio"
 
 def change(study, **settings):
     study.settings = study.settings.model_copy(update=settings)
-
-
-def operations(app):
-    paths = get_openapi(title="", version="", routes=app.routes)["paths"]
-    return [(method.upper(), path, found) for path in paths for method, found in paths[path].items()]
 
 
 def test_no_password_token_or_code_is_stored_as_it_is(study, client_of):
@@ -106,9 +100,9 @@ def test_metrics_are_open_only_to_this_machine_or_with_the_token(study, client_o
     assert status("192.0.2.1", authorization="Bearer " + "t" * 16) == 200
 
 
-def test_no_route_takes_a_change_from_another_site(client_of, app):
+def test_no_route_takes_a_change_from_another_site(client_of, routes):
     client = client_of("admin")
-    for method, path, _ in operations(app):
+    for method, path, _ in routes:
         if method != "GET":
             address = re.sub(r"\{.*?\}", "1", path)
             assert (
@@ -125,7 +119,7 @@ def test_no_route_takes_a_change_from_another_site(client_of, app):
         assert client.post("/people", data={"role": "viewer"}, headers=headers).status_code == status
 
 
-def test_huge_or_odd_requests_are_refused_unread(client_of, app, monkeypatch):
+def test_huge_or_odd_requests_are_refused_unread(client_of, routes, monkeypatch):
     client = client_of("lead")
     assert client.post("/login", data={"name": "a" * 100_000}).status_code == 413
     assert client.post("/login", content=iter([b"name=a"])).status_code == 411
@@ -140,9 +134,7 @@ def test_huge_or_odd_requests_are_refused_unread(client_of, app, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=10**8))
     assert client.put(f"{UPLOAD}/a.wav", content=bytes(100_000)).status_code == 507
     # A declared body is read into memory before the login is checked.
-    assert [
-        path for method, path, found in operations(app) if method == "PUT" and "requestBody" in found
-    ] == []
+    assert [path for method, path, found in routes if method == "PUT" and "requestBody" in found] == []
 
 
 def test_every_answer_forbids_inline_code_and_no_template_has_any(client_of):

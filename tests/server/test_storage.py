@@ -77,7 +77,6 @@ def test_pages_play_clips_from_s3_and_its_refusal_gives_no_secret_away(study, cl
     with pytest.raises(StorageError, match="SignatureDoesNotMatch"):
         study.storage.put(b"clip")
     admin.app.state.health = Health(study, lambda: True)
-    admin.app.state.health.look()
     answers = [admin.get(path) for path in (first, second, "/ready", "/server")]
     assert [answer.status_code for answer in answers] == [200, 503, 503, 200]
     assert answers[2].json() == {"database": True, "storage": False, "broker": True}

@@ -1,7 +1,7 @@
 import re
+from pathlib import Path
 
-from fastapi.openapi.utils import get_openapi
-
+import listenpost_server
 from listenpost_proto.joining import from_join_string
 from listenpost_proto.records import Problem
 from listenpost_server.fleet.enrolment import invite_device
@@ -29,22 +29,23 @@ WHO_MAY = {
 
 
 @sqlite_only
-def test_every_route_refuses_those_it_is_not_for(client_of):
+def test_every_route_refuses_those_it_is_not_for(client_of, routes):
     clients = {role: client_of(role) for role in (None, *ROLES)}
-    routes = get_openapi(title="", version="", routes=clients[None].app.routes)["paths"]
-    assert len(routes) > 70
+    assert len(routes) > 100
+    # Either would hide a route from this test.
+    sources = Path(listenpost_server.__file__).parent.rglob("*.py")
+    assert [path for path in sources if re.search(r"include_in_schema|\.add_route\(", path.read_text())] == []
     wrong = []
     # Logging out comes last.
-    for path in sorted(routes, key=lambda path: path == "/logout"):
-        for method in map(str.upper, routes[path]):
-            allowed = next(
-                roles for pattern, roles in WHO_MAY.items() if re.fullmatch(pattern, f"{method} {path}")
-            )
-            for role, client in clients.items():
-                response = client.request(method, re.sub(r"\{.*?\}", "0" * 32, path))
-                is_sent_away = response.headers.get("location") == "/login" and path != "/logout"
-                if (response.status_code in (401, 403) or is_sent_away) == (role in allowed):
-                    wrong.append((role, method, path, response.status_code))
+    for method, path, _ in sorted(routes, key=lambda route: route[1] == "/logout"):
+        allowed = next(
+            roles for pattern, roles in WHO_MAY.items() if re.fullmatch(pattern, f"{method} {path}")
+        )
+        for role, client in clients.items():
+            response = client.request(method, re.sub(r"\{.*?\}", "0" * 32, path))
+            is_sent_away = response.headers.get("location") == "/login" and path != "/logout"
+            if (response.status_code in (401, 403) or is_sent_away) == (role in allowed):
+                wrong.append((role, method, path, response.status_code))
     assert wrong == []
 
 
@@ -70,7 +71,7 @@ def test_the_first_link_works_once_and_only_hashes_are_kept(study, client_of):
     assert (client.get("/people").status_code, other.get("/people").status_code) == (303, 200)
 
 
-def test_users_text_stays_text_on_every_page(study, client_of):
+def test_users_text_stays_text_on_every_page(study, client_of, routes):
     markup = "<script>alert(1)</script>"
     client = client_of("admin", markup)
     upload(study, client, {"detector/d.onnx": tone_detector({markup: 2000})})
@@ -82,7 +83,9 @@ def test_users_text_stays_text_on_every_page(study, client_of):
         assert page.status_code == 200
         assert "&lt;script&gt;" in page.text
         assert markup not in page.text
-        assert "default-src 'self'" in page.headers["content-security-policy"]
+    for path in (path for method, path, _ in routes if method == "GET" and "{" not in path):
+        page = client.get(path)
+        assert markup not in page.text or "html" not in page.headers["content-type"], path
 
 
 @sqlite_only

@@ -1,4 +1,4 @@
-"""Whether the parts that the server depends on answer. Asking costs nothing, as a thread does the looking."""
+"""Whether the parts that the server depends on answer. Asking costs nothing, as threads do the looking."""
 
 import logging
 import threading
@@ -13,55 +13,48 @@ from ..study import Study
 
 log = logging.getLogger(__name__)
 
-_EVERY_S = 5
-# Each look at the storage writes a file, which S3 charges for.
-_STORAGE_EVERY_S = 60
-_HANGS_AFTER_S = 45
+# While the part works. Each look at the storage writes a file, which S3 charges for.
+LOOK_EVERY_S = {"database": 5, "storage": 60}
+_WHILE_FAILING_S = 2
+_HANGS_AFTER_S = 60
 
 
 class Health:
     def __init__(self, study: Study, is_listening: Callable[[], bool]) -> None:
         self._study, self._is_listening = study, is_listening
-        # For each part: what is wrong, and until when that may be believed.
+        # For each part: what is wrong, and when that was seen.
         self._seen: dict[str, tuple[str | None, float]] = {}
-        self._storage_due = 0.0
+        for part in LOOK_EVERY_S:
+            self._look_at(part)
 
     def faults(self) -> dict[str, str | None]:
-        """None for a part that is well."""
-        found = {}
-        for part in ("database", "storage"):
-            fault, until = self._seen.get(part, (None, 0.0))
-            found[part] = fault if time.monotonic() < until else "It has not answered lately."
+        """None for a part that works."""
+        found = {
+            part: fault if time.monotonic() < seen + LOOK_EVERY_S[part] + _HANGS_AFTER_S else "It hangs."
+            for part, (fault, seen) in self._seen.items()
+        }
         return found | {"broker": None if self._is_listening() else "Ingest is not connected to it."}
 
-    def watch(self, stop: threading.Event) -> None:
-        while not stop.wait(_EVERY_S):
-            self.look()
+    def watch(self, part: str, stop: threading.Event) -> None:
+        """Each part needs a thread of its own, as one that hangs says nothing of the other."""
+        while not stop.wait(_WHILE_FAILING_S if self._seen[part][0] else LOOK_EVERY_S[part]):
+            self._look_at(part)
 
-    def look(self) -> None:
-        self._look_at("database", self._ask_database, _EVERY_S)
-        if time.monotonic() >= self._storage_due:
-            is_well = self._look_at("storage", self._study.storage.check, _STORAGE_EVERY_S)
-            self._storage_due = time.monotonic() + _STORAGE_EVERY_S * is_well
+    def _look_at(self, part: str) -> None:
+        fault, (before, _) = self._fault_of(part), self._seen.get(part, (None, 0))
+        if fault and not before:
+            log.error("The %s fails. %s", part, fault, extra={"part": part})
+        elif before and not fault:
+            log.info("The %s works again.", part, extra={"part": part})
+        self._seen[part] = fault, time.monotonic()
 
-    def _ask_database(self) -> None:
-        with self._study.read() as session:
-            session.execute(select(1))
-
-    def _look_at(self, part: str, check: Callable[[], None], every_s: float) -> bool:
+    def _fault_of(self, part: str) -> str | None:
         try:
-            check()
-            fault = None
+            if part == "storage":
+                self._study.storage.check()
+            else:
+                with self._study.read() as session:
+                    session.execute(select(1))
         except (SQLAlchemyError, StorageError) as error:
-            fault = str(getattr(error, "orig", error)).partition("\n")[0]
-        if bool(fault) != bool(self._seen.get(part, (None,))[0]):
-            level = logging.ERROR if fault else logging.INFO
-            log.log(
-                level,
-                "The %s %s",
-                part,
-                f"fails. {fault}" if fault else "answers again.",
-                extra={"part": part},
-            )
-        self._seen[part] = fault, time.monotonic() + every_s + _HANGS_AFTER_S
-        return fault is None
+            return str(getattr(error, "orig", error)).partition("\n")[0]
+        return None

@@ -13,7 +13,7 @@ from listenpost_proto.files import write_durably
 log = logging.getLogger(__name__)
 
 _STOPS_WITHIN_S = 120
-_ASKED, _UNFINISHED = "restore.asked", "restore.unfinished"
+_LOCK, _ASKED, _UNFINISHED = "restore.lock", "restore.asked", "restore.unfinished"
 
 
 @contextmanager
@@ -34,10 +34,10 @@ def holding(path: Path, refusal: str, timeout: float = 0) -> Iterator[None]:
 
 @contextmanager
 def as_server(data: Path) -> Iterator[None]:
-    if restore_is_waiting(data):
+    if _is_restoring(data):
         log.info("Waiting for the restore to end.")
     with ExitStack() as held:
-        with holding(data / "restore.lock", "", timeout=-1):
+        with holding(data / _LOCK, "", timeout=-1):
             held.enter_context(holding(data / "server.lock", f"Another server is already running on {data}."))
             (data / _ASKED).unlink(missing_ok=True)
         if (data / _UNFINISHED).exists():
@@ -46,18 +46,22 @@ def as_server(data: Path) -> Iterator[None]:
 
 
 def restore_is_waiting(data: Path) -> bool:
-    if not (data / _ASKED).exists():
+    return (data / _ASKED).exists() and _is_restoring(data)
+
+
+def _is_restoring(data: Path) -> bool:
+    if not (data / _LOCK).exists():
         return False
     try:
-        with FileLock(data / "restore.lock", timeout=0):
+        with holding(data / _LOCK, ""):
             return False
-    except Timeout:
+    except ListenpostError:
         return True
 
 
 @contextmanager
 def as_restore(data: Path) -> Iterator[None]:
-    with holding(data / "restore.lock", f"Another restore into {data} is running.", timeout=2):
+    with holding(data / _LOCK, f"Another restore into {data} is running.", timeout=2):
         yield
 
 

@@ -1,6 +1,8 @@
 """Bringing a backup back, into whichever database and storage the settings name."""
 
+import os
 import shutil
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,6 +45,10 @@ def restore(backup: Backup, settings: Settings, warn: Warn, *, replace: bool = F
     data, study = settings.data, Study(settings)
     if data.resolve() in (backup.folder, backup.folder.parent):
         raise ListenpostError("That is the backup's own folder. Name the study's with --data.")
+    if sys.platform != "win32" and data.exists() and data.stat().st_uid not in (0, os.geteuid()):
+        raise ListenpostError(
+            f"Run this as the user who owns {data}, or its server could not read the files."
+        )
     with explained("restore"), as_restore(data):
         backup.check_parts()
         occupied = _occupied(study)

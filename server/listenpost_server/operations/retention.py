@@ -12,7 +12,8 @@ from datetime import timedelta
 from sqlalchemy import ColumnElement, SQLColumnExpression, and_, delete, exists, false, select, update
 from sqlalchemy.orm import Session
 
-from ..database.base import Base, insert_all_new, now
+from ..database.base import insert_all_new, now
+from ..database.schema import METADATA
 from ..results.tables import ClipRow, SecondOpinion
 from ..review.tables import Assignment, KnownAnswer, LabelRow, ReviewedSpanRow, Task
 from ..storage import DIGEST
@@ -67,9 +68,9 @@ def _may_go(study: Study, digest: SQLColumnExpression[str | None]) -> ColumnElem
     known = {one.__tablename__ for one in (Task, SecondOpinion, Removal)}
     needs += [
         exists().where(key.parent == ClipRow.id)
-        for table in Base.metadata.tables.values()
+        for table in METADATA.tables.values()
         for key in table.foreign_keys
-        if key.references(ClipRow.__table__) and table.name not in known
+        if key.column.table is ClipRow.__table__ and table.name not in known
     ]
     return and_(is_old, ClipRow.reason.in_(_REASONS), *(~need for need in needs))
 
@@ -127,7 +128,7 @@ def _remove_files(study: Study) -> int:
 
 def _still_used(session: Session, digests: set[str]) -> set[str]:
     """Clips with the same audio share a file."""
-    tables = Base.metadata.tables.values()
+    tables = METADATA.tables.values()
     columns = [column for table in tables for column in table.c if column.name.endswith("sha256")]
     queries = [select(column).where(column.in_(digests)) for column in columns]
     queries.append(select(Removal.digest).where(Removal.digest.in_(digests), ~Removal.is_final))

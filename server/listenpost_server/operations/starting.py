@@ -5,7 +5,6 @@ from sqlalchemy.exc import DBAPIError
 
 from listenpost_proto.errors import ListenpostError
 
-from ..database import schema  # noqa: F401  (so that every table is known)
 from ..people.tables import Person
 from ..results.tables import ClipRow
 from ..settings import Settings

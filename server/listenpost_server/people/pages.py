@@ -31,11 +31,12 @@ def log_in(request: Request, study: TheStudy, name: NameField, password: Passwor
     attempts: LoginAttempts = request.app.state.login_attempts
     address = request.client.host if request.client else ""
     if refusal := attempts.refusal(address, name):
-        log.warning("Refused a login from %s: too many tries.", address, extra={"address": address})
         return render(request, "login.html", 429, name=name, problem=refusal)
     if person := logins.check_password(study, name, password):
         attempts.succeeded(address, name)
         return _enter(study, person)
+    # Not the name, as people type their password there.
+    log.warning("A wrong name or password came from %s.", address, extra={"address": address})
     return render(request, "login.html", 401, name=name, problem="That name and password do not match.")
 
 
