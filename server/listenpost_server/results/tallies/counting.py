@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from sqlalchemy import Row, Select, select
 from sqlalchemy.orm import Session
 
+from listenpost_edge.search.sampling import SAMPLER_TARGET
 from listenpost_proto import spans
 
 from ..clock import DAY_S, HOUR_S, clock_seconds, clock_time
@@ -110,7 +111,8 @@ def _count_effort(
     heard: dict[tuple[str, str], list[spans.Span]] = defaultdict(list)
     run_of = {}
     for run_id, start, end in _of_runs(session, group, Effort, ("run_id", "start", "end")):
-        if run := runs.get(run_id):
+        # A sampler listens for nothing.
+        if (run := runs.get(run_id)) and SAMPLER_TARGET not in targets[run.detector_id]:
             for target in (ANY_TARGET, *targets[run.detector_id]):
                 heard[run.recording_id, target].append((start, end))
                 run_of[run.recording_id, target] = run
