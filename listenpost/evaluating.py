@@ -9,7 +9,8 @@ from pathlib import Path
 from listenpost_edge.pipeline.detector import Detector
 from listenpost_models.documents.pages import report_page
 from listenpost_models.evaluation.files import Files, read_sample
-from listenpost_models.evaluation.report import MOST_DETECTORS, Report, make_report
+from listenpost_models.evaluation.records import Report
+from listenpost_models.evaluation.report import MOST_DETECTORS, make_report
 from listenpost_models.panel.files.reading import Paths, as_paths, find_name
 from listenpost_proto.errors import ListenpostError
 from listenpost_proto.label_files.writing import write_file

@@ -8,7 +8,7 @@ import typer
 from .terminal import EXIT_SOME_UNREADABLE, progress_bar, say
 
 if TYPE_CHECKING:
-    from listenpost_models.evaluation.report import Findings
+    from listenpost_models.evaluation.records import Findings
 
 
 def evaluate(

@@ -93,6 +93,14 @@ def test_the_figures_and_the_hash_follow_the_content_and_not_the_names(folder, t
     assert changed.accuracy.false_alarms_per_hour.value == pytest.approx(2 / (10 * 18 / 3600))
 
 
+def test_labels_that_name_nobody_are_the_reference_unless_they_lie_among_those_that_do(folder, tmp_path):
+    two = folder / "Hidden Two.csv"
+    assert evaluate(folder, two, annotators=folder / "Hidden One.csv").targets[0].sample.calls == 38
+    rows = [*((*row, "Annotator 1") for row in calls()), (NAMES[1], 16, 16.3, "beep", "")]
+    mixed = table(tmp_path / "mixed.csv", rows, "file,start,end,label,annotator")
+    assert evaluate(folder, mixed).targets[0].sample.calls == 41
+
+
 def test_single_frames_count_only_with_the_weights_of_a_random_draw(folder, tmp_path):
     # The frame at 4 s is said to hold a call that the detector cannot hear, and stands for nine.
     frames = [(2, "yes", 1), (4, "yes", 9), (7.5, "no", 25), (8, "no", 25)]
@@ -123,7 +131,7 @@ def test_audio_without_calls_gives_false_alarms_and_no_other_figure(folder, tmp_
 @pytest.mark.parametrize(
     ("rows", "options", "cause"),
     [
-        (calls(NAMES[:1]), {}, "it trained on them"),
+        (calls(NAMES[:1]), {}, "1 recording left out: it trained on"),
         ([(NAMES[1], 2, 3, "bleep")], {}, "none of the detector's targets"),
         (calls(), {"targets": "bleep"}, 'No target is named "bleep"'),
         (calls(), {"expert": "Nobody"}, 'No annotator is named "Nobody"'),

@@ -8,7 +8,7 @@ import pytest
 from listenpost_models.documents.pages import study_page
 from listenpost_models.evaluation.units import Piece, lay_out
 from listenpost_models.panel.ratings import MISSING, from_matrix
-from listenpost_models.studies import frames, trained
+from listenpost_models.studies import bench, frames
 from listenpost_models.studies.plans import Plan, draw_panel
 from listenpost_models.studies.running import run_study
 from listenpost_proto.errors import ListenpostError
@@ -24,7 +24,7 @@ def test_panels_of_simulated_annotators_overtake_their_members_on_real_audio(sha
     """A small version of benchmarks/studies.py, with annotators careless enough for it to show."""
     plan, pieces = Plan("panel-size", panels=2, largest=5, steps=50), whale_clips(shared_data, 900, 5, 1.5)
     result, aliases = run_study(plan, pieces, "upcall", EXPERT, WHALE_FRONT_END)
-    alone, _, *panels, _ = (row.scores[trained.AP] for row in result.rows)
+    alone, _, *panels, _ = (row.scores[bench.AP] for row in result.rows)
     assert [len(one.each) for one in (alone, *panels)] == [5, 2, 2, 2]
     assert np.mean([one.difference.value for one in panels]) > 0.01
     assert EXPERT in aliases.values()
@@ -38,7 +38,7 @@ def test_soft_and_hard_labels_come_from_the_same_panels_and_the_same_seeds(share
         fits.append((targets, seed))
         return frames.truth + np.random.default_rng(seed).normal(size=len(frames.truth))
 
-    monkeypatch.setattr(trained, "learn_and_score", note)
+    monkeypatch.setattr(bench, "learn_and_score", note)
     plan = Plan("soft", panels=3, largest=3)
     result, _ = run_study(plan, whale_clips(shared_data, 150, 9), "upcall", EXPERT, WHALE_FRONT_END)
     assert len(fits) == plan.models(9)
@@ -46,7 +46,7 @@ def test_soft_and_hard_labels_come_from_the_same_panels_and_the_same_seeds(share
         assert (seed, hard.tolist(), len(set(soft))) == (same, (soft > 0.5).tolist(), 4)
     assert fits[3][0].tolist() != fits[4][0].tolist()
     # Both sides scored alike, and only a paired comparison can be sure of that.
-    gap = result.rows[1].scores[trained.AP].difference
+    gap = result.rows[1].scores[bench.AP].difference
     assert (gap.low, gap.high) == (0, 0)
     assert "no clear difference" in study_page(result)
 

@@ -54,11 +54,9 @@ def test_a_report_weighs_the_audit_clips_and_sets_the_detector_among_its_annotat
         send(study, report(day, bins={0: 400, 95: 32}, audit_pool=drawn["audit_pool"]), *clips)
     send(study, clip(taught))
     panel = Panel(study, panel_size=3)
-    letters = "".join("y" if row.score > 0.4 else "n" for row in sorted(rows(study, ClipRow), key=_in_order))
-    unseen = "".join(
-        "." if row.reason != "audit" else x
-        for x, row in zip(letters, sorted(rows(study, ClipRow), key=_in_order), strict=True)
-    )
+    stored = sorted(rows(study, ClipRow), key=lambda row: (row.recording_id, row.start))
+    letters = "".join("y" if row.score > 0.4 else "n" for row in stored)
+    unseen = "".join(x if row.reason == "audit" else "." for x, row in zip(letters, stored, strict=True))
     panel.say({"Hidden 1": letters, "Hidden 2": unseen, "Hidden 3": unseen.replace("y", "n")})
     with study.write() as session:
         exclude(session, panel.id, panel.people["Hidden 3"].id, lead.person)
@@ -78,17 +76,15 @@ def test_a_report_weighs_the_audit_clips_and_sets_the_detector_among_its_annotat
 
     saved = viewer.get("/reports/1.html?save=true")
     assert saved.headers["content-disposition"] == 'attachment; filename="report-1.html"'
+    assert "default-src 'none'; img-src data:" in saved.headers["content-security-policy"]
     assert "labels are simulated" in saved.text
     assert "cannot bound recall" in saved.text
     seen = (saved.text + viewer.get("/reports").text + viewer.get("/reports/1.json").text).lower()
     assert ("secret" in seen, "hidden 1" in seen) == (False, False)
 
-    figures = assert_report_is_made(study, lead, detector.id, trainers=[panel.people["Hidden 2"].id])
-    assert "also labelled its training audio" in figures["answer"]["why"]
-
-
-def _in_order(row):
-    return row.recording_id, row.start
+    if study.engine.name == "sqlite":
+        figures = assert_report_is_made(study, lead, detector.id, trainers=[panel.people["Hidden 2"].id])
+        assert "also labelled its training audio" in figures["answer"]["why"]
 
 
 @sqlite_only

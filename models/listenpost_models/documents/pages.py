@@ -1,13 +1,15 @@
 """Filling in the templates beside this file."""
 
 import json
+import re
 from dataclasses import asdict
 from functools import cache
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from ..evaluation.report import Report
+from ..evaluation.records import Report
+from ..evaluation.wording import counted
 from ..studies.results import Result
 from . import POLICY, plots
 
@@ -37,8 +39,9 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         undefined=StrictUndefined,
     )
-    environment.globals |= {"plots": plots, "policy": POLICY}
+    environment.globals |= {"plots": plots, "policy": POLICY, "count": counted}
     environment.filters["number"] = _number
+    environment.filters["minus"] = lambda text: re.sub(r"(?<= )-(?=\d)", "\N{MINUS SIGN}", text)
     return environment
 
 

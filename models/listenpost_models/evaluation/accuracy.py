@@ -59,12 +59,12 @@ def measure_accuracy(units: Units, scores: Floats, said: Ints, seed: int) -> Acc
     otherwise = {}
     if is_doubt.any():
         otherwise["Uncertain frames counted as calls"] = is_call | is_doubt, units.weight
-        otherwise["Uncertain frames left out, which flatters"] = is_call, units.weight * ~is_doubt
+        otherwise["Uncertain frames left out"] = is_call, units.weight * ~is_doubt
     if units.is_weighted:
-        otherwise["Unweighted, which describes only the sample"] = is_call, units.is_known * 1.0
+        otherwise["Unweighted, which describes only the sample"] = is_call, units.is_known.astype(float)
     counted = units.calls_in(is_call)
     calls, found = (
-        np.bincount(units.calls[some, 0], minlength=len(said)) * 1.0
+        np.bincount(units.calls[some, 0], minlength=len(said)).astype(float)
         for some in (counted, counted & units.calls_in(is_yes))
     )
     ranking, size = rank(is_call, scores, units.weight, blocks, seed), len(VERDICTS)
@@ -78,7 +78,7 @@ def measure_accuracy(units: Units, scores: Floats, said: Ints, seed: int) -> Acc
         of_calls(share(found, calls, NO_CALLS)),
         false_alarms(units, said, seed),
         share(is_yes & (units.reference == NO), units.seconds / 3600, "Nothing was listened to."),
-        np.bincount(cells, units.weight[units.is_known], size**2).reshape(size, size).tolist(),
+        np.bincount(cells, units.weight[units.is_known], size**2).astype(float).reshape(size, size).tolist(),
         points_of(curve(is_call, scores, units.weight)),
         {name: rank(truth, scores, weights, blocks, seed) for name, (truth, weights) in otherwise.items()},
     )
@@ -110,7 +110,7 @@ def compare_rounds(units: Units, detectors: Sequence[tuple[str, Floats, Ints]], 
             Round(
                 name,
                 estimate(error, blocks, seed=seed),
-                before and estimate(difference(error, before), blocks, seed=seed),
+                estimate(difference(error, before), blocks, seed=seed) if before else None,
                 rank(units.reference == YES, scores, units.weight, blocks, seed).average_precision,
                 false_alarms(units, said, seed),
             )

@@ -8,6 +8,7 @@ from ..panel.alpha import TOLERABLE
 from ..panel.bootstrap import FEWEST_BLOCKS
 from ..splits import MIN_CALLS
 from .people import Agreement, Swap
+from .wording import counted
 
 # How far under the people's alpha still counts as within their range. The weakest pair sets it, within
 # bounds: two people have no range, and one careless person must not let every detector pass.
@@ -27,7 +28,7 @@ def answer(calls: int, has_overlap: bool, swaps: Sequence[Swap], agreement: Sequ
     """For a weighted sample `swaps` has a second comparison, unweighted, and the two must concur."""
     swap = swaps[0]
     if calls < MIN_CALLS:
-        why = f"The test sample holds {calls} call(s), and it takes {MIN_CALLS}. Label more audio."
+        why = f"The test sample holds {counted(calls, 'call')}, and it takes {MIN_CALLS}. Label more audio."
     elif not has_overlap:
         why = (
             "No frame was judged by two people, so nothing shows how well people agree with each other. "
@@ -40,8 +41,9 @@ def answer(calls: int, has_overlap: bool, swaps: Sequence[Swap], agreement: Sequ
         )
     elif swap.calls < MIN_CALLS or swap.blocks < FEWEST_BLOCKS:
         why = (
-            f"The frames that two people judged hold {swap.calls} call(s) in {swap.blocks} separate "
-            f"stretch(es) of audio, and it takes {FEWEST_BLOCKS}. Have a second person label more."
+            f"The frames that two people judged hold {counted(swap.calls, 'call')} in "
+            f"{counted(swap.blocks, 'separate block')} of audio, and it takes {FEWEST_BLOCKS} such blocks. "
+            "Have a second person label more."
         )
     else:
         pairs = [x.alpha.value for x in agreement if x.kind == "people" and x.calls >= MIN_CALLS]

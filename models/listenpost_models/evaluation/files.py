@@ -1,9 +1,8 @@
 """A test sample from folders of recordings and label files."""
 
 import math
-import re
 from bisect import bisect_right
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,13 +10,12 @@ from pathlib import Path
 from listenpost_edge.recorders.describe import describe
 from listenpost_edge.recorders.identify import identify
 from listenpost_edge.scan.formats import index_audio
-from listenpost_proto.base import Verdict
 from listenpost_proto.errors import ListenpostError, UnreadableError
 from listenpost_proto.label_files import AudioIndex, Entry
 from listenpost_proto.label_files.learning import labels_to_learn, reviewed_to_learn, some
 from listenpost_proto.labels import ReviewedSpan
 from listenpost_proto.records import Recording
-from listenpost_proto.tables import column_key, read_table, to_number
+from listenpost_proto.tables import read_table
 
 from ..folders import doubts_about, find_audio, known_audio
 from ..material import LabelledAudio
@@ -25,8 +23,10 @@ from ..panel.files.reading import find_name, purpose_of
 from ..panel.files.table import by_name
 from ..sources import Source
 from ..truth import reviewed
-from .report import RECORDER_TYPE, SITE, Sample
-from .units import Judged, Piece
+from .drawn import has_weights, judged_frames
+from .records import RECORDER_TYPE, SITE, Sample
+from .units import Piece
+from .wording import counted
 
 _STRETCH_FRAMES = 10
 Rows = dict[Path, list[Entry]]
@@ -56,18 +56,20 @@ def read_sample(
     if files.all_reviewed and files.reviewed:
         raise ListenpostError("Give either --all-reviewed or --reviewed, not both")
     index = index_audio(find_audio(files.audio))
-    rows, people = _read_rows(files, index, warnings)
+    rows, people, is_nameless = _read_rows(files, index, warnings)
     everything = [row for found in rows.values() for row in found]
     targets = _labelled_targets(everything, targets, warnings)
     finished = reviewed_to_learn(files.reviewed, index, warnings) if files.reviewed else {}
     subgroups = _read_subgroups(files.subgroups, index, warnings) if files.subgroups else {}
     expert = people[find_name(files.expert, people, "annotator")] if files.expert else None
     trainers = files.trainers and [people[find_name(x, people, "annotator")] for x in files.trainers]
-    is_drawn = _has_weights(everything)
+    is_drawn = has_weights(everything)
     if is_drawn and (files.all_reviewed or files.reviewed):
-        raise ListenpostError(
-            "Labels with weights are a sample of frames. Drop --all-reviewed or --reviewed."
-        )
+        raise ListenpostError("Weights make a sample of frames. Drop --all-reviewed or --reviewed.")
+    if is_drawn and (others := {row.target for row in everything if row.kind == "label"} - set(targets)):
+        warnings.append(f"The sample's frames of {some(sorted(map(repr, others)))} are of no target here.")
+    # Whose rows are the reference: the expert's, those of --labels if they name nobody, or else everyone's.
+    decider = expert or ("" if is_nameless else None)
 
     wanted = [path for path in index.paths if files.all_reviewed or path in rows or path in finished]
     if unlabelled := len(index.paths) - len(wanted):
@@ -77,11 +79,11 @@ def read_sample(
         found, path = [row for one in same for row in rows.get(one, ())], same[0]
         if is_drawn:
             piece = Piece(
-                LabelledAudio(path, recording.id, recording.group), {}, list(_judged(found, expert))
+                LabelledAudio(path, recording.id, recording.group), {}, list(judged_frames(found, expert))
             )
         else:
             done = [row for one in same for row in finished.get(one, ())] if files.reviewed else None
-            deciding = [x for x in found if x.annotator == (expert or "")] or ([] if expert else found)
+            deciding = [row for row in found if decider in (None, row.annotator)]
             audio = known_audio(path, recording, deciding, targets, warnings, files.all_reviewed, done)
             own = {
                 name: [x for x in found if x.annotator == name and purpose_of(x) != "ruling"]
@@ -97,31 +99,36 @@ def read_sample(
         }
         pieces.append(replace(piece, subgroups={kind: name for kind, name in named.items() if name}))
     notes = [
-        f"In {picked} recording(s) only single frames were judged. Those are left out, as a detector may "
-        "have chosen them. If they were drawn at random, give each label a weight."
+        f"In {counted(picked, 'recording')} only single frames were judged. Those are left out, as a "
+        "detector may have chosen them. If they were drawn at random, give each label a weight."
     ]
-    reference = "the majority of those who labelled each frame, a tie being uncertain"
-    if expert or not all(row.annotator for row in everything):
-        reference = "the labels of {expert}" if expert else "the labels that were given"
+    reference = "the labels of {expert}" if expert else "the labels that were given"
+    if decider is None and people:
+        reference = "the majority of those who labelled each frame, a tie being uncertain"
     is_simulated = any(row.origin == "simulated" for row in everything)
     return Sample(pieces, reference, expert, trainers, is_simulated, notes * bool(picked))
 
 
-def _read_rows(files: Files, index: AudioIndex, warnings: list[str]) -> tuple[Rows, list[str]]:
-    """Each recording's rows, and the annotators. Rows that name none are by their `--annotator` file."""
+def _read_rows(files: Files, index: AudioIndex, warnings: list[str]) -> tuple[Rows, list[str], bool]:
+    """Each recording's rows, the annotators, and whether there are `labels` that name none of them."""
     if not (files.labels or files.annotators or files.all_reviewed):
         raise ListenpostError("Give the labels to test against, with --labels or --annotator")
     if len({path.stem.casefold() for path in files.annotators}) < len(files.annotators):
         raise ListenpostError(
             "Each --annotator is named after its file or folder, so those names must differ"
         )
-    rows: Rows = defaultdict(list)
-    for paths, author in [(files.labels, ""), *(([path], path.stem) for path in files.annotators)]:
-        for path, found in labels_to_learn(paths, index, warnings).items() if paths else ():
-            rows[path] += [row._replace(annotator=row.annotator or author) for row in found]
+    rows: Rows = defaultdict(list, labels_to_learn(files.labels, index, warnings) if files.labels else {})
+    is_nameless = bool(rows) and not any(row.annotator for found in rows.values() for row in found)
+    for own in files.annotators:
+        for path, found in labels_to_learn([own], index, warnings).items():
+            rows[path] += [row._replace(annotator=row.annotator or own.stem) for row in found]
     people, number = by_name(row.annotator for found in rows.values() for row in found if row.annotator)
     spelt = {"": ""} | {name: people[place] for name, place in number.items()}
-    return {path: [x._replace(annotator=spelt[x.annotator]) for x in rows[path]] for path in rows}, people
+    return (
+        {path: [x._replace(annotator=spelt[x.annotator]) for x in rows[path]] for path in rows},
+        people,
+        is_nameless,
+    )
 
 
 def _labelled_targets(rows: list[Entry], targets: Sequence[str], warnings: list[str]) -> list[str]:
@@ -161,42 +168,6 @@ def _typical(audio: LabelledAudio, recording: Recording, frame_s: float) -> Labe
         return is_long or not source.is_picked((span.start, span.end), frame_s)
 
     return replace(audio, reviewed=tuple(filter(is_typical, audio.reviewed)))
-
-
-def _weight(row: Entry) -> str:
-    return next((cell for name, cell in row.extras if column_key(name) == "weight"), "")
-
-
-def _has_weights(rows: list[Entry]) -> bool:
-    cells = set(map(_weight, rows)) - {""}
-    commas = {cell for cell in cells if "," in cell}
-    if commas and all(re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell) for cell in commas):
-        raise ListenpostError(
-            f'The weight "{min(commas)}" can be read in two ways. Write it without a comma.'
-        )
-    return bool(cells)
-
-
-def _judged(rows: list[Entry], expert: str | None) -> Iterator[Judged]:
-    """A settlement or a row with no annotator decides, then the expert, and else the majority."""
-    frames = defaultdict(list)
-    for row in rows:
-        if row.kind == "label":
-            frames[row.target, row.channel, row.start, row.end].append(row)
-    for frame, said in frames.items():
-        weights = {to_number(_weight(row)) or 0 for row in said}
-        if len(weights) > 1 or min(weights) <= 0:
-            raise ListenpostError(
-                f"{said[0].file}, {frame[2]:g}-{frame[3]:g} s: in a sample, each frame needs one weight "
-                "above 0, the number of frames that it stands for. "
-                f"This has: {some([repr(_weight(x)) for x in said])}."
-            )
-        answers = {x.annotator: x.verdict for x in said if x.annotator and purpose_of(x) != "ruling"}
-        deciding = [x.verdict for x in said if purpose_of(x) == "ruling" or not x.annotator]
-        deciding = deciding or ([answers[expert]] if expert in answers else list(answers.values()))
-        [(commonest, votes)] = Counter(deciding).most_common(1)
-        verdict: Verdict = commonest if 2 * votes > len(deciding) else "uncertain"
-        yield Judged(*frame, verdict, answers, min(weights))
 
 
 def _read_subgroups(path: Path, index: AudioIndex, warnings: list[str]) -> dict[Path, str]:

@@ -27,6 +27,8 @@ class Agreement:
     calls: int
     alpha: Estimate
     without_uncertain: Estimate
+    # Of a weighted sample only.
+    unweighted: Estimate | None
 
 
 @dataclass(frozen=True)
@@ -64,8 +66,9 @@ def list_agreement(
 
     def row(of: str, kind: str, raters: Ratings) -> Agreement:
         shared = raters.votes > 1
-        figures = (_alpha(some, units, seed) for some in (raters, raters.on(is_sure)))
-        return Agreement(of, kind, int(shared.sum()), units.count_calls(shared), *figures)
+        figures = _alpha(raters, units, seed), _alpha(raters.on(is_sure), units, seed)
+        plain = estimate(alpha(raters, "ordinal"), units.blocks[0], seed=seed) if units.is_weighted else None
+        return Agreement(of, kind, int(shared.sum()), units.count_calls(shared), *figures, plain)
 
     yield row("The detector with the reference", "all", _two(units.reference, said))
     if (ratings.votes > 1).any():
@@ -121,7 +124,7 @@ def list_subgroups(
             [piece.subgroups.get(kind, "") for piece in units.pieces], return_inverse=True
         )
         sizes = np.bincount(number[units.piece], units.is_known, len(names))
-        count = np.count_nonzero(sizes)
+        count = int(np.count_nonzero(sizes))
         for place in sorted(np.argsort(-sizes, kind="stable")[: min(count, MOST_LISTED) * (count > 1)]):
             inside = (number[units.piece] == place) & units.is_known
             own, rest = (_statistic(with_reference.on(side), units) for side in (inside, ~inside))

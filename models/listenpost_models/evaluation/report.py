@@ -1,7 +1,6 @@
 """All the figures of a detector's report, for the page and the command alike."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -16,12 +15,9 @@ from listenpost_proto.errors import ListenpostError
 from ..panel.bootstrap import FEWEST_BLOCKS, Estimate
 from ..panel.ratings import UNCERTAIN, YES
 from ..splits import MIN_CALLS
-from .accuracy import Accuracy, Round, compare_rounds, measure_accuracy
-from .answer import Answer, answer
+from .accuracy import compare_rounds, measure_accuracy
+from .answer import answer
 from .people import (
-    Agreement,
-    Subgroup,
-    Swap,
     aliases,
     lean_to_trainers,
     list_agreement,
@@ -29,77 +25,12 @@ from .people import (
     sure_frames,
     swap_in,
 )
+from .records import SITE, Extent, Findings, Report, Sample
 from .scoring import Scored, has_trained_on, score_pieces, verdicts_of
 from .units import Piece, Units, people_of
+from .wording import counted
 
-SITE, RECORDER_TYPE = "site", "recorder type"
 MOST_DETECTORS = 12
-
-
-@dataclass(frozen=True)
-class Sample:
-    """Test audio, and what is known of those who labelled it."""
-
-    pieces: Sequence[Piece]
-    # Whose verdict is the truth, as words that follow "the reference is".
-    reference: str
-    expert: str | None = None
-    # Those who labelled the detector's training audio. None if that is not known.
-    trainers: Collection[str] | None = None
-    is_simulated: bool = False
-    notes: Sequence[str] = ()
-
-
-@dataclass(frozen=True)
-class Extent:
-    recordings: int
-    # Those that the frames stand for.
-    hours: float
-    frames: int
-    calls: int
-    call_frames: int
-    uncertain_frames: int
-    judged_frames: int
-    is_weighted: bool
-    is_stratified: bool
-    annotators: int
-    blocks: int
-    blocks_are: str
-    sha256: str
-
-
-@dataclass(frozen=True)
-class Findings:
-    target: str
-    no_below: float
-    yes_from: float
-    sample: Extent
-    accuracy: Accuracy
-    rounds: list[Round]
-    agreement: list[Agreement]
-    swap: Swap
-    lean_to_trainers: Estimate | None
-    subgroups: list[Subgroup]
-    caveats: list[str]
-    answer: Answer
-
-
-@dataclass(frozen=True)
-class Report:
-    """It holds no name of a file, a site or a person."""
-
-    name: str
-    created: str
-    listenpost_version: str
-    seed: int
-    front_end: dict[str, Any]
-    # For each detector, oldest first: its name, hash, and how it was trained.
-    detectors: list[dict[str, Any]]
-    reference: str
-    is_simulated: bool
-    notes: list[str]
-    recordings: list[str]
-    targets: list[Findings] = field(default_factory=list)
 
 
 def make_report(
@@ -117,16 +48,22 @@ def make_report(
     is_known = has_trained_on(card)
     pieces = sorted((x for x in sample.pieces if not is_known(x.audio)), key=_place)
     if left_out := len({x.audio.recording for x in sample.pieces if is_known(x.audio)}):
-        notes.append(f"{left_out} recording(s) are left out: it trained on them, or on their recorder's day.")
+        notes.append(f"{counted(left_out, 'recording')} left out: it trained on that recorder's day.")
     if not pieces:
         raise ListenpostError(" ".join(["There is no audio to test the detector on.", *notes]))
     audio = [piece.audio for piece in pieces]
     unfair = [other for other, one in detectors.items() if any(map(has_trained_on(one.card), audio))]
     notes += [f"{other} is left out, as it trained on some of the test sample." for other in unfair]
     fair = {other: one for other, one in reversed(list(detectors.items())) if other not in unfair}
-    scored = score_pieces(
-        list(fair.values()), pieces, targets or card.target_names, unreadable, lambda x: progress(0.8 * x)
-    )
+    lost = set()
+
+    def lose(path: Path, cause: str) -> None:
+        lost.add(path)
+        unreadable(path, cause)
+
+    targets = targets or card.target_names
+    scored = score_pieces(list(fair.values()), pieces, targets, lose, lambda share: progress(0.8 * share))
+    notes += [f"{counted(len(lost), 'audio file')} could not be scored."] * bool(lost)
     notes += [
         f'None of the test audio was reviewed for "{x}".'
         for x in scored
@@ -187,7 +124,7 @@ def _findings(
     names = [people[x] + " (trainer)" * (place in trainers) for place, x in enumerate(units.people)]
     expert = units.people.index(sample.expert) if sample.expert in units.people else None
     agreement = list(list_agreement(units, said, names, sure_frames(units, expert), seed))
-    weights = [units.weight, units.is_known * 1.0][: 1 + units.is_weighted]
+    weights = [units.weight, units.is_known.astype(float)][: 1 + units.is_weighted]
     swaps = [swap_in(units, said, trainers, some, seed) for some in weights]
     extent, lean = _extent(units), lean_to_trainers(units, said, trainers, seed)
     return Findings(
@@ -227,13 +164,13 @@ def _extent(units: Units) -> Extent:
 
 def _caveats(units: Units, extent: Extent, lean: Estimate | None, lacks_trainers: bool) -> Iterator[str]:
     if extent.calls < MIN_CALLS:
-        yield f"With only {extent.calls} call(s), none of these figures but the false alarms can be trusted."
+        yield f"With only {counted(extent.calls, 'call')}, only the false alarms can be trusted."
     elif extent.blocks < FEWEST_BLOCKS:
         yield f"The intervals rest on only {extent.blocks} {extent.blocks_are}, so may be too narrow."
     elif extent.recordings < FEWEST_BLOCKS:
         yield (
-            f"The sample is {extent.recordings} recording(s). The intervals hold for audio like theirs, "
-            "and say nothing of other days or places."
+            f"The sample is {counted(extent.recordings, 'recording')}. The intervals hold for audio like "
+            "that, and say nothing of other days or places."
         )
     if extent.is_stratified:
         yield (
@@ -245,7 +182,8 @@ def _caveats(units: Units, extent: Extent, lean: Estimate | None, lacks_trainers
     if lean and (lean.low or 0) > 0:
         yield (
             f"It agrees better with its trainers than with the others, by an alpha of {lean.value:.2f} "
-            f"({lean.low:.2f} to {lean.high:.2f}), so it may have copied their habits."
+            f"({lean.low:.2f} to {lean.high:.2f}). It may have copied their habits, unless they are "
+            "simply the more accurate."
         )
     if lacks_trainers:
         yield (

@@ -101,7 +101,7 @@ def chances_of_majority(ratings: Ratings, size: int, positive: int = YES) -> Flo
     base = ratings.annotators + 1
     cases, case = np.unique(ratings.votes * base + ratings.votes_for(positive), return_inverse=True)
     counts = (divmod(one, base) for one in cases.tolist())
-    return np.array([_chance_of_majority(*x, size) if x[0] >= size else 0.0 for x in counts])[case]
+    return np.array([_chance_of_majority(n, yes, size) if n >= size else 0.0 for n, yes in counts])[case]
 
 
 def plateau(curve: Sequence[PanelScore]) -> int | None:

@@ -36,6 +36,8 @@ class Frames:
     blocks: Ints
     blocks_are: str
     calls: int
+    # Those whose audio is silent or cannot be read, of both kinds.
+    lost: int
 
 
 def hold_out(units: Units, expert: int, rng: np.random.Generator) -> tuple[Units, Units, str]:
@@ -44,7 +46,8 @@ def hold_out(units: Units, expert: int, rng: np.random.Generator) -> tuple[Units
     is_call = tested.reference == YES
     group = numbered(piece.audio.group for piece in units.pieces)[0][units.piece]
     in_time, name = time_blocks(units.recording, units.time, is_call)
-    for kind, part in (("recorder-days", group), ("recordings", units.recording), (name, in_time)):
+    ways = [("recorder-days", group), ("recordings", units.recording), (name, in_time)]
+    for kind, part in ways[all(x.audio.group == x.audio.recording for x in units.pieces) :]:
         part = np.unique(part, return_inverse=True)[1]
         order = rng.permutation(part.max() + 1)
         calls = np.bincount(part, is_call)[order].cumsum()
@@ -59,14 +62,14 @@ def hold_out(units: Units, expert: int, rng: np.random.Generator) -> tuple[Units
 def load_frames(training: Units, test: Units, front_end: FrontEnd, rng: np.random.Generator) -> Frames:
     """Of too many frames, a random draw that favours calls. Test frames are weighted to undo that."""
     ratings = training.ratings
-    kept, _ = _thinned(ratings.votes > 0, ratings.votes_for(NO) < ratings.votes, MOST_TRAINING, rng)
-    pictures, kept = _pictures(training, kept, front_end)
+    wanted, _ = _thinned(ratings.votes > 0, ratings.votes_for(NO) < ratings.votes, MOST_TRAINING, rng)
+    pictures, kept = _pictures(training, wanted, front_end)
     ratings = ratings.on(np.isin(np.arange(ratings.units), kept))
     unit = np.searchsorted(kept, ratings.unit)
     ratings = Ratings(unit, ratings.annotator, ratings.value, len(kept), ratings.annotators, ratings.values)
 
-    kept, stands_for = _thinned(test.is_known, test.reference == YES, MOST_TEST, rng)
-    tests, kept = _pictures(test, kept, front_end)
+    drawn, stands_for = _thinned(test.is_known, test.reference == YES, MOST_TEST, rng)
+    tests, kept = _pictures(test, drawn, front_end)
     truth, (blocks, blocks_are) = test.reference[kept] == YES, test.blocks
     calls = test.count_calls(np.isin(np.arange(len(test.start)), kept))
     if calls < MIN_CALLS or truth.all():
@@ -74,7 +77,8 @@ def load_frames(training: Units, test: Units, front_end: FrontEnd, rng: np.rando
             f"The test needs {MIN_CALLS} calls and some other audio, and has {calls} calls."
         )
     weights = (test.weight * stands_for)[kept]
-    return Frames(pictures, ratings, tests, truth, weights, blocks[kept], blocks_are, calls)
+    lost = len(wanted) + len(drawn) - len(pictures) - len(tests)
+    return Frames(pictures, ratings, tests, truth, weights, blocks[kept], blocks_are, calls, lost)
 
 
 def _touching(units: Units, frames: Bools) -> Bools:

@@ -62,6 +62,7 @@ def _train(
 ) -> Result:
     # Only now, as it takes torch.
     from . import trained
+    from .bench import REPLICATES, Bench
 
     rng, notes = np.random.default_rng(plan.seed), []
     if test.count_calls() >= MIN_CALLS:
@@ -76,9 +77,10 @@ def _train(
             "The expert also labelled the test, which favours the models of the expert's own labels."
         )
     frames = load_frames(units, test, front_end, rng)
+    notes += [f"{frames.lost:,} frames are left out, as they are silent or unreadable."] * bool(frames.lost)
     people = len(busiest(frames.ratings.where(frames.ratings.annotator != expert)))
     largest = min(plan.largest, int(frames.ratings.votes.max(initial=1)))
-    bench = trained.Bench(frames, plan, replace(plan, largest=largest).models(people), progress)
+    bench = Bench(frames, plan, replace(plan, largest=largest).models(people), progress)
     if plan.kind == "annotators":
         result = trained.study_annotators(bench, expert, names, target)
     else:
@@ -89,7 +91,7 @@ def _train(
         f"{front_end.frame_s:g} s in the band {front_end.low_hz:g}-{front_end.high_hz:g} Hz. All were tested "
         f"on {len(frames.test):,} frames with {frames.calls:,} calls from {where}. Intervals are 95% "
         f"percentile limits from resampling both the models and the test's {frames.blocks_are} "
-        f"{trained.REPLICATES:,} times, with the same test audio on both sides of a difference."
+        f"{REPLICATES:,} times, with the same test audio on both sides of a difference."
     )
     notes.append(
         "These are short fits, made to compare labels. A fully trained detector will score otherwise."

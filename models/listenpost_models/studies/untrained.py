@@ -39,7 +39,7 @@ def study_labels(ratings: Ratings, reference: Ints, blocks: Ints | None, plan: P
     alone, rows = measures(chances_of_majority(ratings, 1)), []
     for size in range(1, min(largest, plan.largest) + 1):
         panels = (draw_panel(ratings, size, rng) for _ in range(plan.panels))
-        drawn = [measures(1.0 * (2 * panel.votes_for(YES) > size)) for panel in panels]
+        drawn = [measures((2 * panel.votes_for(YES) > size).astype(float)) for panel in panels]
         scores = {}
         for name, exact in measures(chances_of_majority(ratings, size)).items():
             each = [one[name].value or 0.0 for one in drawn]

@@ -7,6 +7,7 @@ from sqlalchemy.orm import Session
 
 from listenpost_models.documents.pages import as_json, report_page
 from listenpost_models.evaluation import report as reporting
+from listenpost_models.evaluation.records import Sample
 from listenpost_models.evaluation.units import people_of
 from listenpost_proto.errors import ListenpostError
 
@@ -42,7 +43,7 @@ def make_report(work: Work, detector: str, trainers: Sequence[int] = ()) -> str:
         known = find_trainers(session, row) | {session.get_one(Person, one).name for one in trainers}
         experts = session.scalars(select(Person.name).join(Campaign, Campaign.reference_id == Person.id))
         experts_here = set(experts) & set(people)
-        sample = reporting.Sample(
+        sample = Sample(
             pieces,
             _REFERENCE,
             experts_here.pop() if len(experts_here) == 1 else None,
@@ -58,7 +59,8 @@ def make_report(work: Work, detector: str, trainers: Sequence[int] = ()) -> str:
         progress=work.progress,
     )
     summary = [
-        f"Is it as good as our people at {x.target}? {x.answer.verdict.capitalize()}." for x in report.targets
+        f"As good as our people at {x.target}? {x.answer.verdict.capitalize()}. {x.answer.why}"
+        for x in report.targets
     ]
     keep(work, report.name, summary, aliases, report_page(report), as_json(report))
     left_out = f" Left out {len(causes)} clip(s), the first because {causes[0]}." if causes else ""

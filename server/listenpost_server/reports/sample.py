@@ -7,8 +7,9 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from listenpost_models.comparison import Evidence
-from listenpost_models.evaluation.report import RECORDER_TYPE, SITE
+from listenpost_models.evaluation.records import RECORDER_TYPE, SITE
 from listenpost_models.evaluation.units import Judged, Piece
+from listenpost_proto.base import Verdict
 
 from ..people.tables import Person
 from ..results.tables import ClipRow
@@ -44,6 +45,6 @@ def _piece(item: Evidence, clip: ClipRow, said: Said) -> Piece:
         return Piece(item.audio, said.marks(clip, item.audio), (), clip.start, subgroups, item.weight)
     [span], answers = item.audio.reviewed, said.answers(clip)
     frame = span.target, span.channel, span.start, span.end
-    verdict = next((label.verdict for label in item.audio.labels), "no")
+    verdict: Verdict = item.audio.labels[0].verdict if item.audio.labels else "no"
     judged = Judged(*frame, verdict, answers.get(frame, {}), item.weight)
     return Piece(replace(item.audio, labels=(), reviewed=()), {}, [judged], clip.start, subgroups)

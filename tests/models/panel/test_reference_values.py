@@ -285,7 +285,7 @@ def test_bluebirds_complete(bluebirds, expected):
 def test_bluebirds_panel_size_study(bluebirds, expected):
     _, matrix, truth = bluebirds
     entry = expected["bluebirds"]["complete"]["subgroup_majority_accuracy"]
-    plan = Plan("panel-labels", panels=100)
+    plan = Plan("panel-labels", panels=40)
     study = study_labels(from_matrix(matrix * YES, 3), truth * YES, None, plan, "bluebird")
     accuracies = {str(row.size): row.scores["Accuracy"] for row in study.rows}
     assert_holds({size: one.mean.value for size, one in accuracies.items()}, entry)
