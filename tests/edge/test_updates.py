@@ -121,6 +121,19 @@ def test_a_release_that_was_called_off_in_mid_download_cannot_be_replayed_later(
     assert "a replay" in updater.refusal
 
 
+def test_losing_its_state_lets_no_replay_in(updater, tmp_path):
+    start(tmp_path)._state.execute("DELETE FROM notes")
+    updater = start(tmp_path)
+    deliver(updater, signed(FIRST, 5), FIRST)
+    assert (updater.running, "a replay" in updater.refusal) == (None, True)
+
+
+def test_a_raised_cap_holds_before_its_release_has_been_pulled(updater):
+    deliver(updater, signed(FIRST, 6, monthly_cap_mb=1), FIRST)
+    updater.offer(signed(SECOND, 7, monthly_cap_mb=50, best_clips=0))
+    assert (updater.sequence, updater.settings.monthly_cap_mb, updater.settings.best_clips) == (6, 50, 5)
+
+
 def test_a_file_that_rotted_on_the_device_is_fetched_again(updater, tmp_path):
     (tmp_path / "releases" / sha256(FIRST)).write_bytes(b"rot")
     updater = start(tmp_path)

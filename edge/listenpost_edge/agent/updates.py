@@ -1,6 +1,7 @@
 """Taking a release: verify its signature, pull its files, try the detector, then swap it in; or go back."""
 
 import logging
+import math
 import threading
 import time
 from collections import deque
@@ -39,6 +40,7 @@ from .trial import Trial
 log = logging.getLogger(__name__)
 
 _NOTE = "releases"
+_SERIAL_FILE = "serial"
 # The fault may have been in transit, but a metered link must not fetch a bad file over and over.
 _RETRY_REFUSED_S = 6 * 3600
 # One odd file says little about what a recorder can do.
@@ -71,7 +73,8 @@ class Updater:
         self._key_file = state.folder / KEY_FILE
         learnt = self._key_file.read_bytes() if self._key_file.exists() else b""
         self._key = learnt if len(learnt) == 32 else bytes.fromhex(identity.signing_key)
-        self._memory = wire.decode(Memory, stored) if (stored := state.note(_NOTE)) else Memory()
+        stored = state.note(_NOTE)
+        self._memory = wire.decode(Memory, stored) if stored else Memory(serial=self._serial_beside_state())
         self._rates = deque([self._memory.sample_rate or 0], _RATES_KEPT)
         self._refused: tuple[str, float] | None = None
         current = self._memory.current
@@ -80,7 +83,12 @@ class Updater:
 
     @property
     def settings(self) -> DeviceSettings:
-        return self._memory.current.settings if self._memory.current else DeviceSettings()
+        """A higher cap holds at once, since it may be what the rest of its release is waiting for."""
+        current, wanted = self._memory.current, self._wanted
+        settings = current.settings if current else DeviceSettings()
+        if wanted and 0 < settings.monthly_cap_mb < (wanted.settings.monthly_cap_mb or math.inf):
+            return settings.model_copy(update={"monthly_cap_mb": wanted.settings.monthly_cap_mb})
+        return settings
 
     @property
     def sequence(self) -> int:
@@ -89,8 +97,9 @@ class Updater:
     @property
     def news(self) -> tuple[object, ...]:
         """Changes when the server should hear of it at once."""
-        memory, running = self._memory, self.running
-        return running and running.manifest.id, self.refusal, memory.failed, memory.sample_rate, self._key
+        memory, running, wanted = self._memory, self.running, self._wanted
+        manifests = running and running.manifest.id, wanted and wanted.id
+        return manifests, self.refusal, memory.failed, memory.sample_rate, self._key
 
     def report(self) -> Updates:
         memory, running, wanted = self._memory, self.running, self._wanted
@@ -156,6 +165,12 @@ class Updater:
                 self._give_up(self.running.manifest, "detector", cause_of(error))
         return True
 
+    def _serial_beside_state(self) -> int:
+        """Else a damaged state file, which is set aside, would open the way to replays."""
+        with suppress(OSError, ValueError):
+            return int((self._state.folder / _SERIAL_FILE).read_text())
+        return 0
+
     def _consider(self, manifest: Manifest) -> None:
         is_running = self.running is not None and manifest.id == self.running.manifest.id
         if manifest.serial <= self._memory.serial:
@@ -166,6 +181,8 @@ class Updater:
         is_resting = self._refused and self._refused[0] == manifest.id and time.monotonic() < self._refused[1]
         if not is_resting and not self._memory.has_given_up(manifest):
             self._remember(self._memory.model_copy(update={"serial": manifest.serial}))
+            with suppress(OSError):
+                write_durably(self._state.folder / _SERIAL_FILE, str(manifest.serial).encode())
             self._wanted, self.refusal = None if is_running else manifest, None
             self._install_if_complete()
 
