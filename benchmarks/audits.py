@@ -2,8 +2,9 @@
 
     python -m benchmarks.audits [--runs 1000] [ours] [van-osta] [devices] [drift]
 
-An archive is 110 days of 96,000 frames, about the size of van Osta's test set, and 0.03% of frames hold a
-call. Devices give 40 such days, and a real outbox drops their clips. Every 100 runs get a new stream.
+Each design takes a minute or two. An archive is 110 days of 96,000 frames, about the size of van Osta's
+test set, and 0.03% of frames hold a call. Devices give 40 such days, and a real outbox drops their
+clips. Every 100 runs get a new stream.
 """
 
 import argparse

@@ -26,6 +26,7 @@ from tests.server.auditing import (
     holds_call,
     scan_archive,
     scores_of,
+    without_speech_filter,
 )
 from tests.server.campaigning import campaign_row, next_tasks, post, sqlite_only
 from tests.server.messages import clip, recording, report, rows, send
@@ -39,7 +40,8 @@ CALLS = {name: [(start, start + 0.3) for start in (2.1, 12.1, 42.1)] for name in
 
 
 @pytest.fixture
-def admin(client_of):
+def admin(client_of, monkeypatch):
+    without_speech_filter(monkeypatch)
     return client_of("admin")
 
 
@@ -121,7 +123,8 @@ def test_a_draw_resumes_repeats_and_says_what_it_could_not_do(study, admin, card
         with pytest.raises(ListenpostError, match=cause):
             draw(study, admin, **fields)
 
-    plan = {"archive": 1, "labels": 50, "seed": 7, "design": "van-osta"}
+    plan = {"archive": 1, "labels": 50, "seed": 7}
+    assert "at least 200 labels" in admin.post("/audits", data=plan | {"design": "van-osta"}).text
     first = draw(study, admin, **plan)
     with patch.object(Work, "give_way", side_effect=GaveWay), pytest.raises(GaveWay):
         draw(study, admin, **plan)

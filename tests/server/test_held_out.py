@@ -1,14 +1,10 @@
 """No recording on the test side reaches a batch, whichever way it was labelled."""
 
 import io
-from contextlib import suppress
 
 import soundfile
 
-from listenpost_models.search.examples import Example
 from listenpost_proto.base import derive_id
-from listenpost_proto.errors import ListenpostError
-from listenpost_server.explore.starting import Wish, start_exploration
 from listenpost_server.results.tables import ClipRow, RecordingRow
 from listenpost_server.review.answers import Answer
 from listenpost_server.review.tables import Campaign, LabelRow, Task
@@ -55,13 +51,15 @@ def test_no_test_recording_reaches_a_batch_by_any_route(study, client_of, tmp_pa
     exchange.run_jobs(study)
     make_campaign(study, admin, source="random", way="boxes", archive=1, seconds=30)
     draw(study, admin, archive=1, labels=50, seed=0)
-    for one in (other, held_out):
-        # A search may refuse an example from the test side, or take it and keep it out of training.
-        with suppress(ListenpostError):
-            start_exploration(
-                study, admin.person, Wish("beep", 1, recording_id=one.id, example=Example((2.1, 2.4)))
-            )
+    assert admin.post("/api/explore/stretch", json={"recording": held_out.id}).status_code == 400
+    shown = admin.post("/api/explore/stretch", json={"recording": other.id}).json()["clip"]["id"]
+    box = {"target": "beep", "start": 2.1, "end": 2.4, "low_hz": 1900, "high_hz": 2100}
+    admin.post("/api/explore", json={"target": "beep", "archive": 1, "clip": shown, "box": box})
     exchange.run_jobs(study)
+    tiles = admin.post("/api/explore/1/grid", json={"count": 12}).json()["tiles"]
+    admin.post(
+        "/api/explore/1/answers", json={one["id"]: {"verdict": "yes"} for one in tiles}
+    ).raise_for_status()
     table = "\n".join(["file,start,end,label", *(f"{name},9.1,9.4,beep" for name in audio)])
     exchange.store(study, admin, exchange.send(admin, {"calls.csv": table}))
     # Sent for training: the held-out file under another name, its beginning, and more of its day.
@@ -79,11 +77,18 @@ def test_no_test_recording_reaches_a_batch_by_any_route(study, client_of, tmp_pa
         side="train",
     )
     days = [recording(f"{day}.wav", day) for day in range(1, 6)]
-    send(study, *[clip(one, reason="requested") for one in days])
+    send(study, *[clip(one, one.day.day, reason="requested") for one in days])
     say_yes_to_all(study)
+    post(admin, "/rounds/1/approve")
     # Nobody answers these, so they can only enter as unlabelled audio.
-    send(study, *[clip(one, 50, reason="best") for one in days])
-    send(study, *[clip(one, 70, reason="audit", score=0.01, audit_pool=derive_id(one.id)) for one in days])
+    send(study, *[clip(one, 50 + one.day.day, reason="best") for one in days])
+    send(
+        study,
+        *[
+            clip(one, 70 + one.day.day, reason="audit", score=0.01, audit_pool=derive_id(one.id))
+            for one in days
+        ],
+    )
 
     batch = load_batch(study, prepare_batch(study, "best", Wishes(background_frames=60), lambda share: None))
     test_side = {one.id for one in rows(study, RecordingRow) if one.group.side == "test"}
@@ -109,3 +114,4 @@ def test_no_test_recording_reaches_a_batch_by_any_route(study, client_of, tmp_pa
     }
     assert of_round & {one.id for one in taken}
     assert not of_round & {one.id for one in held_back}, "the test side is never queried"
+    assert "explore" not in {one.reason for one in held_back}

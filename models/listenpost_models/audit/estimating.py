@@ -138,6 +138,8 @@ def _replicate(
         rest = np.full((replicates, 1), unasked[stratum])
         if len(parts) > 1:
             rest = random.multinomial(unasked[stratum], random.dirichlet(n, replicates))
+        own = parts != _OTHERS
+        parts, n, k, rest = parts[own], n[own], k[own], rest[:, own]
         prior = priors[stratum, parts]
         # With less of a prior, a few answers would seem to vary less than they do.
         kept = np.maximum(0.5, 1 - (2 - 4 * prior) / n)

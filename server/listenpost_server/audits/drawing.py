@@ -19,7 +19,7 @@ from listenpost_proto.errors import ListenpostError
 from ..archives.stretches import Stretch, cut_stretches, recordings_of
 from ..campaigns.filling import move_to_campaign
 from ..database.base import Json
-from ..jobs.queue import Work
+from ..jobs.queue import IS_ACTIVE, Work
 from ..people.roles import works_alone
 from ..results.tables import ClipRow, Group, RecordingRow, ReportRow, Run
 from ..review.campaigns import create_campaign
@@ -54,14 +54,15 @@ class _Drawn:
 def draw_audit(work: Work, audit: int) -> str:
     with work.study.read() as session:
         row = session.get_one(Audit, audit, options=[joinedload(Audit.detector)])
+        underway = set(map(str, session.scalars(select(Audit.id).join(Audit.job).where(IS_ACTIVE))))
     if row.state == "drawn":
         return "The sample has been drawn."
     folder = work.study.settings.data / "drawing" / str(row.id)
-    try:
-        drawn = _from_archive(work, row, folder) if row.archive_id else _from_devices(work, row)
-    except ListenpostError:
-        shutil.rmtree(folder, ignore_errors=True)
-        raise
+    # Draws that failed or were cancelled leave their scores behind.
+    for other in folder.parent.glob("*"):
+        if other != folder and other.name not in underway:
+            shutil.rmtree(other, ignore_errors=True)
+    drawn = _from_archive(work, row, folder) if row.archive_id else _from_devices(work, row)
     asked = _store(work, audit, drawn)
     shutil.rmtree(folder, ignore_errors=True)
     return f"Drew {len(drawn.units):,} of {drawn.sizes.sum():,} frames, and made {asked:,} task(s)."

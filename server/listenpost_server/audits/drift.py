@@ -1,10 +1,11 @@
 """The watch for drift: a shift in a device's scores raises a flag and sends clips to review."""
 
+import time
 from collections import Counter
 from datetime import timedelta
 
 import numpy as np
-from sqlalchemy import Select, or_, select, update
+from sqlalchemy import Select, delete, insert, or_, select, update
 from sqlalchemy.orm import Session, aliased
 
 from listenpost_edge.search.sampling import SAMPLER_TARGET
@@ -23,7 +24,9 @@ from .tables import DriftFlag, ScoreDay, WatchedGroup
 
 # The clips that a flag sends to review, by why they were taken.
 _QUOTAS = {"requested": 10, "audit": 10, "uncertain": 5, "best": 5}
-_GROUPS_A_TURN = 500
+_GROUPS_AT_ONCE = 100
+_TURN_S = 10
+_DAYS_A_TURN = 1000
 # One shift raises one flag, and a flag goes on taking clips as they arrive, for this long.
 _WEEK = timedelta(days=7)
 
@@ -42,7 +45,7 @@ def verdicts_on(session: Session, flag: DriftFlag) -> Counter[str]:
 
 def watch_for_drift(study: Study) -> None:
     # A day is judged against those before it, so they must all have been counted.
-    if _count_changed_days(study) < _GROUPS_A_TURN:
+    if _count_changed_days(study):
         _judge_days(study)
     with study.read() as session:
         recent = [flag.id for flag in open_flags(session) if flag.created > now() - _WEEK]
@@ -51,37 +54,43 @@ def watch_for_drift(study: Study) -> None:
             _send_to_review(session, session.get_one(DriftFlag, flag))
 
 
-def _count_changed_days(study: Study) -> int:
+def _count_changed_days(study: Study) -> bool:
+    """Whether it has caught up. Other chores are waiting, so it stops after a few seconds."""
     changed = select(Group.id, Group.changes).outerjoin(WatchedGroup)
-    changed = changed.where(WatchedGroup.changes.is_distinct_from(Group.changes)).limit(_GROUPS_A_TURN)
-    reports = select(
-        Run.device_id, Run.detector_id, RecordingRow.recorder, RecordingRow.day, ReportRow.histograms
-    )
-    reports = reports.select_from(RecordingRow).join(Run).join(ReportRow).where(Run.device_id.is_not(None))
-    reports = reports.where(RecordingRow.day.is_not(None), RecordingRow.replaced_by.is_(None))
+    changed = changed.where(WatchedGroup.changes.is_distinct_from(Group.changes))
     with study.read() as session:
-        groups = session.execute(changed).all()
-    for group, changes in groups:
-        days: dict[tuple[str, str], ScoreDay] = {}
+        groups, deadline = session.execute(changed).all(), time.monotonic() + _TURN_S
+    for first in range(0, len(groups), _GROUPS_AT_ONCE):
+        if time.monotonic() > deadline:
+            return False
+        some = dict(groups[first : first + _GROUPS_AT_ONCE])
         with study.read() as session:
-            for device, detector, recorder, day, histograms in session.execute(
-                reports.where(RecordingRow.group_id == group)
-            ):
-                place = {"group_id": group, "device_id": device, "detector_id": detector}
-                one = days.get((device, detector)) or ScoreDay(
-                    **place, recorder=recorder or "", day=day, sizes={}
-                )
-                for target, histogram in histograms.items():
-                    one.sizes[target] = (stratum_sizes(histogram) + one.sizes.get(target, 0)).tolist()
-                days[device, detector] = one
+            days = _count_days(session, list(some))
         with study.write() as session:
-            session.merge(WatchedGroup(group_id=group, changes=changes))
+            session.execute(delete(WatchedGroup).where(WatchedGroup.group_id.in_(some)))
+            session.execute(insert(WatchedGroup), [{"group_id": x, "changes": n} for x, n in some.items()])
             for key, one in days.items():
-                known = session.get(ScoreDay, (group, *key))
-                if known is None or known.sizes != one.sizes:
-                    one.changed, one.is_judged = now(), False
+                if (known := session.get(ScoreDay, key)) is None or known.sizes != one.sizes:
                     session.merge(one)
-    return len(groups)
+    return True
+
+
+def _count_days(session: Session, groups: list[str]) -> dict[tuple[str, str, str], ScoreDay]:
+    """By their keys. Recordings with no date are not watched."""
+    names = RecordingRow.group_id, Run.device_id, Run.detector_id
+    query = select(*names, RecordingRow.recorder, RecordingRow.day, ReportRow.histograms)
+    query = query.select_from(RecordingRow).join(Run).join(ReportRow).where(RecordingRow.group_id.in_(groups))
+    query = query.where(
+        Run.device_id.is_not(None), RecordingRow.day.is_not(None), RecordingRow.replaced_by.is_(None)
+    )
+    days: dict[tuple[str, str, str], ScoreDay] = {}
+    for group, device, detector, recorder, day, histograms in session.execute(query):
+        if (key := (group, device, detector)) not in days:
+            place = {"group_id": group, "device_id": device, "detector_id": detector, "day": day}
+            days[key] = ScoreDay(**place, recorder=recorder or "", sizes={}, changed=now(), is_judged=False)
+        for target, histogram in histograms.items():
+            days[key].sizes[target] = (stratum_sizes(histogram) + days[key].sizes.get(target, 0)).tolist()
+    return days
 
 
 def _judge_days(study: Study) -> None:
@@ -93,7 +102,7 @@ def _judge_days(study: Study) -> None:
     )
     with study.read() as session:
         waiting = session.scalars(
-            select(ScoreDay).where(~ScoreDay.is_judged, is_over).order_by(ScoreDay.day)
+            select(ScoreDay).where(~ScoreDay.is_judged, is_over).order_by(ScoreDay.day).limit(_DAYS_A_TURN)
         ).all()
     for day in waiting:
         series = {"device_id": day.device_id, "recorder": day.recorder, "detector_id": day.detector_id}

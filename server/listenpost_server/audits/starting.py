@@ -17,7 +17,6 @@ from ..campaigns.forms import Form, Number, PanelSize
 from ..fleet.releases import current_release
 from ..fleet.tables import Release
 from ..jobs.queue import IS_ACTIVE, enqueue
-from ..jobs.tables import Job
 from ..people.tables import Person
 from ..study import Study
 from ..training.detectors import get_detector
@@ -26,6 +25,7 @@ from .scope import Scope
 from .tables import Audit
 
 FEWEST_LABELS, MOST_LABELS = 50, 50_000
+_FEWEST_VAN_OSTA = 200
 
 
 class Plan(Form):
@@ -47,6 +47,10 @@ class Plan(Form):
 
 def start_audit(study: Study, person: Person, plan: Plan) -> int:
     """Queues the draw. Asking again while that is under way, as a double click does, gives the same audit."""
+    if plan.archive and plan.design == "van-osta" and plan.labels < _FEWEST_VAN_OSTA:
+        raise ListenpostError(
+            f"Van Osta's design needs at least {_FEWEST_VAN_OSTA} labels, two for each bin."
+        )
     with study.write() as session:
         archive = session.get_one(Archive, plan.archive) if plan.archive else None
         detector = _detector(session, plan, archive)
@@ -63,9 +67,7 @@ def start_audit(study: Study, person: Person, plan: Plan) -> int:
             "design": plan.design if archive else "devices",
             "threshold": plan.threshold or _threshold(session, detector, name, on_devices=not archive),
         }
-        if underway := session.scalar(
-            select(Audit.id).filter_by(**fields).join(Job, Audit.job).where(IS_ACTIVE)
-        ):
+        if underway := session.scalar(select(Audit.id).filter_by(**fields).join(Audit.job).where(IS_ACTIVE)):
             return underway
         seed = secrets.randbits(31) if plan.seed is None else plan.seed
         audit = Audit(**fields, seed=seed, hop_s=card.front_end.hop_s)

@@ -87,10 +87,8 @@ def fair_evidence(
 def _shared(samples: list[_Sample]) -> Iterator[_Sample]:
     """Samples of the same recording share it between them, by how densely each was answered."""
     samples = [one for one in samples if one.pieces]
-    densities, totals = (
-        [len(one.pieces) / len(one.recordings) for one in samples],
-        defaultdict[str, float](float),
-    )
+    densities = [len(one.pieces) / len(one.recordings) for one in samples]
+    totals: dict[str, float] = defaultdict(float)
     for sample, density in zip(samples, densities, strict=True):
         for recording in sample.recordings:
             totals[recording] += density

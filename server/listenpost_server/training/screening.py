@@ -15,7 +15,7 @@ from sqlalchemy import select
 
 from listenpost_edge.pipeline.detector import Detector, Scores
 from listenpost_edge.pipeline.scorer import score_blocks
-from listenpost_edge.recorders.audio import BLOCK_SAMPLES, open_audio
+from listenpost_edge.recorders.audio import BLOCK_SAMPLES, Audio, open_audio
 from listenpost_models.audit.designs import Bools
 from listenpost_models.comparison import Array, Comparison, Judged, side_by_side
 from listenpost_models.splits import MIN_CALLS
@@ -86,18 +86,14 @@ def _held_out_scores(
         if isinstance(path := sources.find(recording), str):
             continue
         with suppress(UnreadableError, OSError), open_audio(path) as audio:
-            length, channel = (
-                min(audio.length, round(stretch_s * audio.sample_rate)),
-                chance.randrange(audio.channels),
-            )
-            first = chance.randint(0, audio.length - length)
-            edges = [*range(first, first + length, BLOCK_SAMPLES), first + length]
-            scored = [
-                score_blocks(
-                    one, audio.sample_rate, (audio.read(*span)[:, channel] for span in pairwise(edges))
-                )[0]
-                for one in pair
-            ]
+            length = min(audio.length, round(stretch_s * audio.sample_rate))
+            first, channel = chance.randint(0, audio.length - length), chance.randrange(audio.channels)
+            scored = [_score(one, audio, channel, first, first + length) for one in pair]
             left_s -= length / audio.sample_rate
             if all(map(len, scored)):
                 yield scored
+
+
+def _score(detector: Detector, audio: Audio, channel: int, first: int, stop: int) -> Scores:
+    spans = pairwise([*range(first, stop, BLOCK_SAMPLES), stop])
+    return score_blocks(detector, audio.sample_rate, (audio.read(*span)[:, channel] for span in spans))[0]
