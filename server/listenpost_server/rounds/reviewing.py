@@ -32,13 +32,17 @@ def review_page(
     with study.read() as session:
         row, campaign = _with_campaign(session, number)
         scores = dict(session.execute(select(Pick.task_id, Pick.score).filter_by(round_id=number)).all())
+        query = select(Assignment, Person.name).join(Person).where(Assignment.campaign_id == campaign.id)
+        said, doubts = defaultdict(list), defaultdict[str, float](float)
+        for given, name in session.execute(query.order_by(Assignment.answered)):
+            if given.answer and given.task_id in scores:
+                said[given.task_id].append((name, given.answer))
+                # Not by the consensus, which the lead's word would change, moving answers between pages.
+                doubt = chance_of_error(scores[given.task_id], _AS_CHANCE[given.answer["verdict"]])
+                doubts[given.task_id] = max(doubts[given.task_id], doubt)
         answers = [one for one in consensus(session, campaign_id=campaign.id) if one.task_id in scores]
-        answers.sort(key=lambda one: -chance_of_error(scores[one.task_id], _AS_CHANCE[one.verdict]))
+        answers.sort(key=lambda one: -doubts[one.task_id])
         shown = answers[(page - 1) * _PER_PAGE : page * _PER_PAGE]
-        query = select(Assignment, Person.name).join(Person).where(Assignment.answered.is_not(None))
-        said = defaultdict(list)
-        for given, name in session.execute(query.where(Assignment.task_id.in_([x.task_id for x in shown]))):
-            said[given.task_id].append((name, given.answer))
         cards = [
             (one, describe(session.get_one(Task, one.task_id)), scores[one.task_id], said[one.task_id])
             for one in shown
