@@ -36,7 +36,7 @@ def estimate(
         print(json.dumps(files.as_json(read, precision, seed), allow_nan=False))
     else:
         print(files.as_text(read, precision, seed))
-    for problem in read.problems[:_PROBLEMS_SHOWN]:
+    for problem in (read.doubts + read.problems)[:_PROBLEMS_SHOWN]:
         say(problem)
     if read.problems:
         say(f"{len(read.problems)} row(s) could not be read.")

@@ -55,6 +55,11 @@ def test_uncertain_answers_count_both_ways_and_blank_ones_not_at_all(figures, tm
     assert "with 2 uncertain as yes" in as_text(read_sample(tmp_path / "a.csv"), None, 0)
 
 
+def test_a_mistyped_stratum_is_pointed_out(figures, tmp_path):
+    figures([HEADER, *ROWS, "tpo,100,1,1,1", "Top.,100,1,1,1"])
+    assert [doubt[:13] for doubt in read_sample(tmp_path / "a.csv").doubts] == ['Stratum "tpo"']
+
+
 def test_scores_give_a_threshold(figures):
     rows = [f"{row},{1 - place / 100}" for place, row in enumerate(ROWS)]
     assert figures([f"{HEADER},score", *rows], 0.99)["threshold"]["score"] == pytest.approx(0.92)

@@ -66,9 +66,9 @@ def test_one_click_audit_of_an_archive(study, admin, client_of, card, tmp_path):
             )
     annotator, viewer = client_of("annotator"), client_of("viewer")
     assert "Draw a sample" in admin.get("/audits").text
-    assert post(admin, "/audits", archive=1, labels=60) == "/audits/1"
+    assert post(admin, "/audits", archive=1, labels=60, seed=0) == "/audits/1"
     assert "being drawn" in admin.get("/audits/1").text
-    audit = draw(study, admin, archive=1, labels=60)
+    audit = draw(study, admin, archive=1, labels=60, seed=0)
     assert (audit.id, campaign_row(study, audit.campaign_id).task_count) == (1, 60), "two clicks, one audit"
     assert "Figures appear as people answer" in viewer.get("/audits/1").text
     shown = str(next_tasks(annotator, audit.campaign_id))

@@ -1,6 +1,7 @@
 """A sample from a table with a row for each frame drawn, and the sums on it."""
 
 import re
+import unicodedata
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +22,7 @@ _COLUMNS = dict.fromkeys((*REQUIRED, "weight", "score"), ())
 _WORDS = {"yes": 1.0, "y": 1.0, "true": 1.0, "no": 0.0, "n": 0.0, "false": 0.0}
 _UNANSWERED = ("", "na", "n/a", "nan", "null", "none", "-")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([,.' \u2019])\d{3}(\1\d{3})*")
+_OR_DECIMAL = re.compile(r"\d+[.,]000")
 _MOST_FRAMES = 10**15
 
 
@@ -31,6 +33,8 @@ class SampleFile:
     score: Floats | None
     # What is wrong with rows that were left out, or taken as unanswered.
     problems: list[str]
+    # What was taken as it stands, but looks wrong.
+    doubts: list[str]
 
 
 def read_sample(path: Path) -> SampleFile:
@@ -41,11 +45,12 @@ def read_sample(path: Path) -> SampleFile:
     said = {row["label"] for row in rows}
     if said & {"2", "3"} and "0" not in said:
         raise ListenpostError(f"{path.name} seems to have labels 1 to 3. Write 0, uncertain and 1.")
+    _check_thousands(rows, table.delimiter)
     sizes: dict[str, int] = {}
-    names, frames = [], []
+    names, frames, doubts = [], [], []
     for row in rows:
         try:
-            name, size, place = _stratum(row), _size(row, table.delimiter), _place(row)
+            name, size, place = _stratum(row), _size(row), _place(row)
             weight = row.number("weight") if "weight" in table.header else 1.0
             if not 0 < weight <= _MOST_FRAMES:
                 raise row.error(f"weight must be above 0, and at most {_MOST_FRAMES:.0e}")
@@ -58,14 +63,19 @@ def read_sample(path: Path) -> SampleFile:
         frames.append((weight, *place, _answer(row, problems), to_number(row["score"])))
     if not frames:
         raise ListenpostError(problems[0] if problems else f"{path.name} has no rows under its header")
+    times_given = Counter(sizes.values())
     for name, count in Counter(names).items():
+        if count == 1 < sizes[name] and times_given[sizes[name]] > 1 and len(names) > 2 * len(sizes):
+            doubts.append(
+                f'Stratum "{name[:40]}" has one row, and the size of another. Is its name mistyped?'
+            )
         if count > sizes[name]:
             raise ListenpostError(f'Stratum "{name[:40]}" has {count:,} rows, but a size of {sizes[name]:,}')
     weights, flagged, in_range, answer, score = np.array(frames, float).T
     stratum = np.unique(names, return_inverse=True)[1]
     weights = weights * [sizes[name] for name in names] / np.bincount(stratum, weights)[stratum]
     sample = Sample(stratum, weights, flagged > 0, in_range > 0, answer)
-    return SampleFile(sample, None if np.isnan(score).any() else score, problems)
+    return SampleFile(sample, None if np.isnan(score).any() else score, problems, doubts)
 
 
 def as_json(file: SampleFile, wanted: float | None, seed: int) -> dict[str, Any]:
@@ -127,17 +137,23 @@ def _advice(file: SampleFile, sample: Sample, wanted: float | None) -> Advice | 
 def _stratum(row: Row) -> str:
     if row.fault or not row["stratum"]:
         raise row.error(row.fault or "stratum is empty")
-    name = row.text("stratum").casefold()
+    name = unicodedata.normalize("NFKC", row.text("stratum")).casefold().rstrip(".")
     # A spreadsheet may write 3 as 3.0 in some rows.
     return re.sub(r"^(\d+)[.,]0$", r"\1", name)
 
 
-def _size(row: Row, delimiter: str) -> int:
+def _check_thousands(rows: list[Row], delimiter: str) -> None:
+    """As a size is whole, only 2.000 or 2,000 can be read in two ways, and other sizes may say which."""
+    grouped = [(row, match) for row in rows if (match := _GROUPED.fullmatch(row.text("stratum_size")))]
+    marks = {match[1] for _, match in grouped if not _OR_DECIMAL.fullmatch(match[0])} | {delimiter}
+    for row, match in grouped:
+        if _OR_DECIMAL.fullmatch(match[0]) and match[1] not in marks:
+            raise row.error(f'stratum_size is "{match[0]}"; write it with digits only')
+
+
+def _size(row: Row) -> int:
     cell = row.text("stratum_size")
     if grouped := _GROUPED.fullmatch(cell):
-        # As a size is whole, only 2.000 or 2,000 can be read in two ways.
-        if re.fullmatch(r"\d+[.,]000", cell) and not grouped[1] == delimiter == ",":
-            raise row.error(f'stratum_size is "{cell}"; write it with digits only')
         cell = cell.replace(grouped[1], "")
     size = to_number(cell)
     if size is None or size != int(size) or not 1 <= size <= _MOST_FRAMES:

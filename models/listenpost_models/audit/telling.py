@@ -31,7 +31,9 @@ def caveats(sample: Sample, found: Estimates) -> list[str]:
             "They are taken to be like the answered frames of their stratum."
         )
     if found.precision.value is not None and found.precision.low == found.precision.high:
-        notes.append("Every flagged frame was answered, so precision is exact here. Other audio would differ.")
+        notes.append(
+            "Every flagged frame was answered, so precision is exact here. Other audio would differ."
+        )
     if found.labels < _FEW_ANSWERS:
         notes.append(f"With under {_FEW_ANSWERS} answers, the intervals themselves are rough.")
     return notes

@@ -34,7 +34,8 @@ _SECOND_PASS = 0.1
 # The share of the progress bar that scoring takes; cutting clips takes the rest.
 _SCORING = 0.7
 _NONE_ADMITTED = {
-    "unseen": "The detector trained on every recorder-day there, and would be marking its own work.",
+    "unseen": "The detector trained on every recorder-day there, and would be marking its own work. "
+    "To audit it all the same, take all recordings under More choices.",
     "test": "No recording there is held out.",
     "all": "There is no recording there.",
 }
@@ -84,13 +85,7 @@ def _from_archive(work: Work, audit: Audit, folder: Path) -> _Drawn:
     notes = _left_out("recording(s)", failed)
     if not (recordings := scored_among(folder, list(sizes))):
         raise ListenpostError(" ".join(notes))
-    if other := len(rows) - len(sizes):
-        why = (
-            "the detector trained on their recorder-days"
-            if audit.scope == "unseen"
-            else "they are not held out"
-        )
-        notes += _left_out("recording(s)", Counter({why: other}))
+    notes += _out_of_scope("recording(s)", len(rows) - len(sizes), audit)
 
     def parts() -> Iterator[Floats]:
         return (scores_of(folder, one).ravel() for one in recordings)
@@ -145,11 +140,10 @@ def _from_devices(work: Work, audit: Audit) -> _Drawn:
             f"No audit clip has arrived from the stratum that starts at a score of {low:g}."
         )
     with_clips, taken = (len({one.audit_pool for one in some}) for some in (clips, found.clips))
-    causes = {"none of their audit clips has arrived": days - with_clips}
-    causes["the detector trained on them" if audit.scope == "unseen" else "they are not held out"] = (
-        with_clips - taken
+    notes = _left_out(
+        "recorder-day(s)", Counter({"none of their audit clips has arrived": days - with_clips})
     )
-    notes = _left_out("recorder-day(s)", +Counter(causes))
+    notes += _out_of_scope("recorder-day(s)", with_clips - taken, audit)
     if share := found.uncovered[1:].sum() / max(1, found.sizes[1:].sum()):
         notes.append(
             f"For {share:.1%} of the audit range, no clip of the same day and stratum arrived. "
@@ -168,7 +162,12 @@ def _from_devices(work: Work, audit: Audit) -> _Drawn:
 
 
 def _left_out(what: str, causes: Counter[str]) -> list[str]:
-    return [f"Left out {count:,} {what}: {cause.rstrip('.')}." for cause, count in causes.most_common(5)]
+    return [f"Left out {count:,} {what}: {cause.rstrip('.')}." for cause, count in (+causes).most_common(5)]
+
+
+def _out_of_scope(what: str, count: int, audit: Audit) -> list[str]:
+    why = "not held out" if audit.scope == "test" else "the detector trained on audio of the same day"
+    return _left_out(what, Counter({why: count}))
 
 
 def _store(work: Work, audit_id: int, drawn: _Drawn) -> int:

@@ -85,7 +85,7 @@ def _count_days(session: Session, groups: list[str]) -> dict[tuple[str, str, str
     )
     days: dict[tuple[str, str, str], ScoreDay] = {}
     for group, device, detector, recorder, day, histograms in session.execute(query):
-        if (key := (group, device, detector)) not in days:
+        if (key := (group, str(device), detector)) not in days:
             place = {"group_id": group, "device_id": device, "detector_id": detector, "day": day}
             days[key] = ScoreDay(**place, recorder=recorder or "", sizes={}, changed=now(), is_judged=False)
         for target, histogram in histograms.items():

@@ -54,9 +54,9 @@ def pooled(session: Session, clips: Sequence[ClipRow], target: str, admits: Admi
     names = list(pools)
     for first in range(0, len(names), _POOLS_A_QUERY):
         some = names[first : first + _POOLS_A_QUERY]
-        for pool, histograms, row in session.execute(query.where(ReportRow.audit_pool.in_(some))):
+        for name, histograms, row in session.execute(query.where(ReportRow.audit_pool.in_(some))):
             if target in histograms and admits(row.id, row.group_id, row.group.side):
-                sizes[pools[pool]] += stratum_sizes(histograms[target])
+                sizes[pools[name]] += stratum_sizes(histograms[target])
                 recordings.add(row.id)
     # Until a recording's report is here, nothing says what its clips stand for.
     clips = [one for one in clips if one.recording_id in recordings]

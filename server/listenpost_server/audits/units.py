@@ -1,8 +1,9 @@
 """An audit's frames, with what people said of them."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from sqlalchemy import ColumnElement, and_, select, tuple_
@@ -65,10 +66,9 @@ def drawn_units(session: Session, audit: Audit) -> list[Unit]:
     query = query.join(RecordingRow, RecordingRow.id == AuditUnit.recording_id).join(Group)
     query = query.outerjoin(ClipRow, ClipRow.id == AuditUnit.clip_id).where(AuditUnit.audit_id == audit.id)
     answers = clip_answers(session, audit)
-    return [
-        Unit(*row, one.verdict, one.is_simulated) if (one := answers.get(row[0])) else Unit(*row)
-        for row in session.execute(query.order_by(AuditUnit.id))
-    ]
+    rows: Iterable[Sequence[Any]] = session.execute(query.order_by(AuditUnit.id))
+    said = {key: (one.verdict, one.is_simulated) for key, one in answers.items()}
+    return [Unit(*row, *said.get(row[0], ())) for row in rows]
 
 
 def sample_of(audit: Audit, units: Sequence[Unit]) -> Sample:
@@ -108,7 +108,7 @@ def clip_answers(session: Session, audit: Audit) -> dict[str, Consensus]:
     by_frame = frame_answers(session, _is_its_task(audit))
     frame = AuditUnit.recording_id, AuditUnit.channel, AuditUnit.start, AuditUnit.end
     rows = session.execute(select(AuditUnit.clip_id, *frame).filter_by(audit_id=audit.id))
-    return {row[0]: by_frame[row[1:]] for row in rows if row[1:] in by_frame}
+    return {row[0]: by_frame[row[1:]] for row in rows if row[0] and row[1:] in by_frame}
 
 
 def frame_answers(session: Session, *conditions: ColumnElement[bool]) -> dict[tuple[object, ...], Consensus]:

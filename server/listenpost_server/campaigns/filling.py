@@ -94,7 +94,7 @@ def move_to_campaign(session: Session, campaign_id: str, clip_ids: Sequence[str]
     for first in range(0, len(clip_ids), _AT_ONCE):
         some = clip_ids[first : first + _AT_ONCE]
         added += _add(session, campaign, some)
-        if asks_the_same and session.get(Campaign, DEVICES_CAMPAIGN):
+        if asks_the_same and session.get(Campaign, DEVICES_CAMPAIGN) is not None:
             moved = select(Task.id).join(ClipRow, _same_frame(Task)).where(ClipRow.id.in_(some))
             withdraw_tasks(session, DEVICES_CAMPAIGN, moved)
     return added
