@@ -19,7 +19,7 @@ import numpy as np
 from listenpost_edge.recorders.audio import open_audio
 from listenpost_models.defaults import make_front_end, whole_band
 from listenpost_models.search.examples import Example, describe_example, suit_example, usual_frame_s
-from listenpost_models.search.picking import GRID, Atlas, search_order, visiting_order
+from listenpost_models.search.picking import Atlas, grid_size, search_order, visiting_order
 from listenpost_models.search.sounds import NO_SOUNDS, PIECE_FRAMES, SOUND, Answers, Piece, describe_piece
 
 CALLS = 10
@@ -87,7 +87,7 @@ def reviews_needed(atlas, is_call, order_of, examples=NO_SOUNDS):
         answers = Answers(
             np.concatenate([examples, judged[is_call[seen]]]), judged[~is_call[seen]], NO_SOUNDS
         )
-        if not (grid := list(islice(order_of(atlas, answers), GRID))):
+        if not (grid := list(islice(order_of(atlas, answers), grid_size(answers)))):
             return len(atlas.sounds)
         for index in grid:
             seen.append(index)

@@ -102,8 +102,9 @@ def explore(folder, step):
             grids.store_answers(session, row(), person, answers)
         times.append(time.perf_counter() - began)
     return (
-        f"first grid after {first_s:.1f} s, later ones in {np.median(times):.1f} s; {min(calls, 10)} calls in "
-        f"{reviews} reviews; {row().heard_s / 3600:.0f} h indexed, {sounds.nbytes >> 20} MB kept"
+        f"first grid after {first_s:.1f} s, later ones in {np.median(times):.1f} s; "
+        f"{min(calls, 10)} calls in {reviews} reviews; "
+        f"{row().heard_s / 3600:.0f} h indexed, {sounds.nbytes >> 20} MB kept"
     )
 
 

@@ -9,6 +9,8 @@ from playwright.sync_api import expect
 from listenpost_server.explore.tables import Exploration
 from listenpost_server.fleet.tables import Release
 from listenpost_server.results.tables import ClipRow, DetectionRow, RecordingRow
+from listenpost_server.results.tallies.tables import EffortTally
+from listenpost_server.results.tallies.upkeep import catch_up
 from listenpost_server.review.tables import LabelRow, Task
 from listenpost_server.training.tables import DetectorRow
 from tests.loop.browsing import assert_accessible, drag
@@ -44,7 +46,6 @@ def test_a_folder_and_one_example_lead_to_a_released_detector_with_no_command(
     page.get_by_label("Folder, on the machine").fill(str(folder))
     page.get_by_role("button", name="Add and scan").click()
     page.get_by_role("link", name="Explore its sounds").click(timeout=120_000)
-    assert_accessible(page)
     page.get_by_label("Name of the sound").fill("upcall")
     page.get_by_label("File with the call").set_input_files(tmp_path / "example.wav")
     page.get_by_role("button", name="Upload the example").click()
@@ -68,15 +69,15 @@ def test_a_folder_and_one_example_lead_to_a_released_detector_with_no_command(
     onward, ready = page.get_by_role("link", name="Go on to training"), page.locator("#task[aria-busy=false]")
     expect(ready).to_be_visible(timeout=120_000)
     assert_accessible(page)
-    for grid in range(1, 4):
+    while not onward.is_visible():
+        answers = server.count(LabelRow) + page.locator(".tile").count()
+        assert answers < 40
         for tile in page.locator(".tile").all():
             if is_call(tile.locator("img")):
                 tile.locator(".picture").click()
         page.keyboard.press("Shift+N")
-        wait_until(lambda grid=grid: server.count(LabelRow) == 1 + 12 * grid)
+        wait_until(lambda answers=answers: server.count(LabelRow) == answers)
         expect(ready).to_be_visible(timeout=120_000)
-        if onward.is_visible():
-            break
     page.get_by_role("button", name="Undo").click()
     expect(page.locator(".tile[data-verdict='']")).to_have_count(0)
     onward.click()
@@ -107,13 +108,16 @@ def test_a_device_with_no_detector_samples_clips_that_can_be_explored(server):
     ).raise_for_status()
     agent.start()
     wait_until(lambda: server.count(ClipRow) >= 6 and agent.metric("outbox_messages") == 0, 180)
-    assert server.count(Task) == server.count(DetectionRow) == 0
+    # Nothing was listened for, so there is no effort that could pass for absence.
+    catch_up(server.study)
+    assert server.count(Task) == server.count(DetectionRow) == server.count(EffortTally) == 0
 
     def post(path, **body):
         return admin.post(f"/api/explore{path}", json=body).raise_for_status().json()
 
     shown = post("/stretch", recording=server.rows(ClipRow)[0].recording_id, start=calls[1] - 1)
-    assert 0 <= (at := calls[1] - shown["start"]) < shown["clip"]["seconds"]
+    at = calls[1] - shown["start"]
+    assert 0 <= at < shown["clip"]["seconds"]
     box = {"target": "sweep", "start": at, "end": at + 0.4, "low_hz": 1200, "high_hz": 2200}
     post("", target="sweep", clip=shown["clip"]["id"], box=box)
     found = [clip_of(server, tile["picture"]) for tile in post("/1/grid", count=2)["tiles"]]

@@ -110,7 +110,7 @@ def test_turns():
 
 
 def test_real_upcalls_are_found_faster_than_at_random(shared_data):
-    tries = [cold_start.one_try(shared_data, cold_start.TASKS[0], seed, True) for seed in range(5)]
+    tries = [cold_start.one_try(shared_data, cold_start.TASKS[0], seed, True) for seed in range(7)]
     clusters_alone, _, one_example = np.median(tries, axis=0)
     assert clusters_alone <= 0.7
     assert one_example <= 0.15

@@ -82,7 +82,10 @@ def test_a_boxed_example_leads_to_labels_that_training_can_use(study, admin, car
     shown = post(admin, "/stretch", recording=recordings(study)[0])
     assert admin.get(shown["clip"]["picture"]).status_code == 200
     post(admin, target="sweep", archive=1, clip=shown["clip"]["id"], box=BOX)
-    tiles = post(admin, "/1/grid", count=8)["tiles"]
+    tiles = post(admin, "/1/grid")["tiles"]
+    assert len(tiles) == 4
+    answer(study, admin, tiles)
+    tiles += post(admin, "/1/grid", count=4)["tiles"]
     assert [is_call(study, tile) for tile in tiles] == [True] * 5 + [False] * 3
     assert admin.get(tiles[0]["audio"]).status_code == 200
     answer(study, admin, tiles)
@@ -146,7 +149,7 @@ def test_an_uploaded_example_is_searched_for_but_never_played_whole(study, admin
     refused = admin.post("/api/explore", json=too_high | {"box": BOX | {"low_hz": 5000, "high_hz": 6000}})
     assert "where the searched audio ends" in refused.text
     post(admin, **too_high)
-    assert all(is_call(study, tile) for tile in post(admin, "/1/grid", count=6)["tiles"])
+    assert [is_call(study, tile) for tile in post(admin, "/1/grid")["tiles"]] == [True] * 4
     (whole,) = (clip for clip in rows(study, ClipRow) if clip.reason == "example")
     assert admin.get(f"/api/clips/{whole.id}/audio.wav").status_code == 404
 

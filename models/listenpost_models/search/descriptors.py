@@ -58,7 +58,7 @@ def _ridges(pictures: Floats, step: int, zones: int) -> Floats:
     # A blot answers to every slope, and a line to one.
     lines -= np.full((1, _SLOPES), 1 / _SLOPES, np.float32) @ lines
     strongest = lines.reshape(-1, count, _SLOPES, bands).max(axis=0).clip(0)
-    return np.sqrt(strongest @ _zones(bands, zones))
+    return np.asarray(np.sqrt(strongest @ _zones(bands, zones)))
 
 
 def _rhythms(pictures: Floats) -> Floats:

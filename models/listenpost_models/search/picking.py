@@ -15,6 +15,7 @@ from .likeness import directions, fit_likeness
 from .sounds import Answers, Sounds, space_of
 
 GRID = 12
+_SMALL_GRID, _FEW_CALLS = 4, 5
 # With this many calls a first detector can be trained, and it must also be shown what to ignore.
 ENOUGH_CALLS = 10
 _CLUSTERS = 48
@@ -64,6 +65,11 @@ class Atlas:
         """Loud sounds are drawn in, so that they take no more clusters than faint ones; noise stays close."""
         offsets = places - self._noise
         return np.asarray(offsets / (np.linalg.norm(offsets, axis=1, keepdims=True) + self._spread))
+
+
+def grid_size(answers: Answers) -> int:
+    """While few calls are known each answer changes the ranking much, so it is made afresh more often."""
+    return _SMALL_GRID if 0 < len(answers.yeses) < _FEW_CALLS else GRID
 
 
 def search_order(atlas: Atlas, answers: Answers) -> Iterator[int]:

@@ -11,6 +11,7 @@ from statistics import median, mode
 
 import numpy as np
 
+from listenpost_edge.pipeline.frontend import Floats
 from listenpost_edge.recorders.audio import open_audio
 from listenpost_edge.recorders.find import find_recordings, no_recordings_error
 from listenpost_proto.card import FrontEnd
@@ -69,7 +70,7 @@ def survey_files(paths: Sequence[Path]) -> Survey:
 
 def sample_space(survey: Survey, front_end: FrontEnd) -> Space | None:
     """From short runs of frames, spread evenly over the sampled files. None if those gave no sound."""
-    found = []
+    found: list[Floats] = []
     for path, (_, seconds) in survey.sample.items():
         frames, share = count_frames(seconds, front_end), _FRAMES // len(survey.sample)
         runs = max(1, min(frames, share) // _FRAMES_A_RUN)

@@ -18,7 +18,7 @@ from ..jobs.queue import enqueue
 from ..people.tables import Person
 from ..results.tables import RecordingRow
 from ..study import Study
-from ..training.tables import DetectorRow
+from ..training.detectors import all_detectors
 from ..web.common import Lead, RowNumber, TheStudy, go_to, render
 from .adding import QUOTAS, Choices, remove_archive, save_archive, stop_scan
 from .folders import is_folder, may_name_any, roots
@@ -125,10 +125,8 @@ def _archives(
     with study.read() as session:
         release = current_release(session)
         settings = DeviceSettings.model_validate(release.settings if release else {})
-        newest = session.scalar(select(DetectorRow.id).order_by(DetectorRow.number.desc()).limit(1))
-        fresh = Choices(
-            "", detector=release.detector_id if release else newest or "", quotas=settings.model_dump()
-        )
+        newest = next((row.id for row in all_detectors(session)), "")
+        fresh = Choices("", detector=release.detector_id if release else newest, quotas=settings.model_dump())
         archives = session.scalars(select(Archive).order_by(Archive.name)).all()
         return render(
             request,
@@ -188,7 +186,7 @@ def _form(study: Study, session: Session, person: Person, choices: Choices, erro
     return {
         "choices": choices,
         "error": error,
-        "detectors": session.scalars(select(DetectorRow).order_by(DetectorRow.number.desc())).all(),
+        "detectors": all_detectors(session),
         "quotas": {name: DeviceSettings.model_fields[name] for name in QUOTAS},
         "roots": None if may_name_any(study.settings, person) else allowed,
         "suggestions": list(islice((one for root in allowed for one in subfolders(root)), _SUGGESTIONS)),

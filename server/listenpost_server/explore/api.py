@@ -41,7 +41,7 @@ def start(
     box: Box | None = None,
 ) -> dict[str, int]:
     """With no `archive`, devices' clips are explored. An example is a `box` in a `clip` from /stretch."""
-    example = box and Example((box.start, box.end), (box.low_hz, box.high_hz))
+    example = Example((box.start, box.end), (box.low_hz, box.high_hz)) if box else None
     wish = Wish(target, archive, frame_s, low_hz, high_hz, clip, example)
     return {"id": start_exploration(study, person, wish).id}
 

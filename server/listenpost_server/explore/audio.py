@@ -18,7 +18,7 @@ from ..review.tasks import CHOSEN_BY_DETECTOR
 from ..study import Study
 
 IS_OPEN = RecordingRow.group.has(Group.side == "train")
-_PAGE = 2000
+_PAGE = 1000
 _LOOKED_AT = 500
 
 

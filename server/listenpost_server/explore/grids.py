@@ -9,7 +9,7 @@ import numpy as np
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from listenpost_models.search.picking import Atlas, cluster_order, search_order
+from listenpost_models.search.picking import Atlas, cluster_order, grid_size, search_order
 from listenpost_models.search.sounds import Sounds
 from listenpost_proto.card import FrontEnd
 from listenpost_proto.errors import ListenpostError
@@ -36,7 +36,7 @@ _TRIES = 5
 
 @dataclass
 class Grid:
-    """`fault` says why sounds could not be cut, other than for speech."""
+    """`fault` says why sounds could not be cut. Speech is one only if it left no tile."""
 
     tiles: list[dict[str, Any]] = field(default_factory=list)
     fault: str = ""
@@ -51,7 +51,7 @@ def next_grid(study: Study, row: Exploration, count: int, near: int | None = Non
         answers = answers_of(session, row)
         shown = None if near is None else session.get_one(ShownSound, (row.id, near))
     if shown is None:
-        order = search_order(atlas, answers)
+        order, count = search_order(atlas, answers), min(count, grid_size(answers))
     else:
         order = cluster_order(
             atlas, answers, atlas.clusters_of(np.frombuffer(shown.sound, atlas.sounds.dtype))[0]
@@ -136,6 +136,8 @@ def _fill(
             if tile:
                 grid.tiles.append(tile | {"group": key})
                 missing[key] -= 1
+    if not grid.tiles and not grid.fault:
+        grid.fault = "so far all held speech. Reload the page to try the next ones"
 
 
 def _tiles(study: Study, row: Exploration, sounds: Sounds, grid: Grid) -> list[dict[str, Any] | None]:

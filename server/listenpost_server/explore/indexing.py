@@ -1,5 +1,6 @@
 """The job that describes an exploration's audio. It saves as it goes, so results come while it runs."""
 
+import sys
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -23,7 +24,7 @@ from listenpost_proto.base import derive_id, microseconds, sha256
 from listenpost_proto.errors import UnreadableError
 
 from ..archives.sources import Sources
-from ..database.base import insert_all_new
+from ..database.base import Json, insert_all_new
 from ..jobs.queue import Work, enqueue
 from ..people.tables import Person
 from ..study import Study
@@ -49,37 +50,39 @@ class Index:
             self.row.known_s = seconds_of(session, self.row.archive_id)
             self._parts = [sounds_of(session, exploration_id)]
         self.front_end, self.faults, self._study = self.row.view, Counter[str](), study
-        self._held, self._keys = len(self._parts[0]), list[str]()
+        self._held, self._done = len(self._parts[0]), list[Json]()
 
-    def pieces(self) -> Iterator[Piece]:
-        """Those not yet done."""
+    def waiting(self) -> Iterator[Piece | None]:
+        """The pieces not yet done, and None for each file that is not there."""
         sources, is_clip = Sources(self._study), self.row.archive_id is None
+        indexed = select(IndexedPiece.key).filter_by(exploration_id=self.row.id)
         for page in pages_of(self._study, self.row.archive_id):
+            with self._study.read() as session:
+                recordings = {file.recording_id for file in page}
+                done = set(session.scalars(indexed.where(IndexedPiece.recording_id.in_(recordings))))
             for file in page:
                 frames, channel = count_frames(file.seconds, self.front_end), file.channel if is_clip else 0
-                firsts = range(0, frames, PIECE_FRAMES)
-                waiting = {_key(file.recording_id, file.start, channel, first): first for first in firsts}
-                with self._study.read() as session:
-                    done = select(IndexedPiece.key).filter_by(exploration_id=self.row.id)
-                    for key in session.scalars(done.where(IndexedPiece.key.in_(waiting))).all():
-                        del waiting[key]
-                if not waiting:
+                place = file.recording_id, file.start, channel
+                firsts = [one for one in range(0, frames, PIECE_FRAMES) if _key(*place, one) not in done]
+                if not firsts:
                     continue
                 path = self._study.storage.path(file.sha256) if is_clip else sources.find(file.recording_id)
                 if isinstance(path, str):
-                    self.faults[path] += len(waiting)
+                    self.faults[path] += len(firsts)
+                    yield None
                     continue
-                for first in waiting.values():
+                frame_bytes = _BYTES_A_FRAME + round(2 * self.front_end.hop_s * file.sample_rate)
+                for first in firsts:
                     count = min(PIECE_FRAMES, frames - first)
-                    size = count * (_BYTES_A_FRAME + round(2 * self.front_end.hop_s * file.sample_rate))
-                    yield Piece(path, first, count, size, file.recording_id, file.start, channel)
+                    yield Piece(path, first, count, count * frame_bytes, *place)
 
     def add(self, piece: Piece, sounds: Sounds | Failure) -> None:
         if isinstance(sounds, Failure):
             self.faults[sounds.cause] += 1
             return
         self._parts.append(sounds)
-        self._keys.append(_key(piece.recording, piece.origin, piece.channel, piece.first))
+        key = _key(piece.recording, piece.origin, piece.channel, piece.first)
+        self._done.append({"exploration_id": self.row.id, "recording_id": piece.recording, "key": key})
         self._held, self.row.frames = self._held + len(sounds), self.row.frames + len(sounds)
         self.row.heard_s += (piece.frames + (piece.first == 0)) * self.front_end.hop_s
         if self._held > 2 * MOST_SOUNDS:
@@ -91,10 +94,8 @@ class Index:
         values |= {"sounds": sounds, "version": sha256(sounds)}
         with self._study.write() as session:
             session.execute(update(Exploration).filter_by(id=self.row.id).values(values))
-            insert_all_new(
-                session, IndexedPiece, [{"exploration_id": self.row.id, "key": x} for x in self._keys]
-            )
-        self._keys = []
+            insert_all_new(session, IndexedPiece, self._done)
+        self._done = []
 
     def _thin(self) -> Sounds:
         with self._study.read() as session:
@@ -108,15 +109,15 @@ class Index:
 def begin_indexing(study: Study, exploration_id: int, person: Person) -> None:
     """The first seconds here and now, and the rest as a job."""
     index, deadline = Index(study, exploration_id), time.monotonic() + FIRST_S
-    for piece in index.pieces():
-        try:
-            index.add(piece, describe_piece(index.front_end, piece))
-        except UnreadableError as error:
-            index.add(piece, Failure(str(error)))
+    is_late = False
+    for piece in index.waiting():
+        if piece:
+            try:
+                index.add(piece, describe_piece(index.front_end, piece))
+            except UnreadableError as error:
+                index.add(piece, Failure(str(error)))
         if is_late := time.monotonic() > deadline:
             break
-    else:
-        is_late = False
     index.save()
     if is_late or index.faults:
         with study.write() as session:
@@ -138,7 +139,7 @@ def index_sounds(work: Work, exploration_id: int) -> str:
     frames = round(max(0, index.row.known_s - index.row.heard_s) / index.front_end.hop_s)
     describe, due = partial(describe_piece, index.front_end), began + _SAVE_EVERY_S[0]
     with open_pool(None, None, 1 + frames // _FRAMES_A_PROCESS) as pool:
-        for batch in spread(pool, describe, index.pieces(), 2**60):
+        for batch in spread(pool, describe, filter(None, index.waiting()), sys.maxsize):
             for piece, sounds in batch:
                 index.add(piece, sounds)
             if (now := time.monotonic()) >= due:

@@ -42,7 +42,7 @@ def answers_of(session: Session, row: Exploration) -> Answers:
         .where(Task.campaign_id == row.campaign_id, STANDS)
         .order_by(LabelRow.id)
     )
-    verdicts = dict(session.execute(labelled).all())
+    verdicts: dict[bytes, str] = dict(session.execute(labelled).all())
     verdicts |= dict.fromkeys(session.scalars(shown.filter_by(clip_id=None)), "uncertain")
 
     def having(verdict: str) -> Sounds:

@@ -48,6 +48,7 @@ class IndexedPiece(Base):
     exploration_id: Mapped[int] = mapped_column(
         ForeignKey(Exploration.id, ondelete="CASCADE"), primary_key=True
     )
+    recording_id: Mapped[Key]
     key: Mapped[Key]
 
 

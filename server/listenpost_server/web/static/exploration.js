@@ -47,7 +47,7 @@ async function fetchTiles(what, body) {
   const { tiles, fault } = await ask(what, body);
   await fetchNews();
   isEmpty = !tiles.length;
-  if (fault) showProblem(`Some clips could not be cut: ${fault}`);
+  if (fault) showProblem(`Some clips could not be cut: ${fault}.`);
   const done = settings.near === null ? "There is no sound left to show." : "This cluster has no sound left to show.";
   Object.assign(element("waiting"), { hidden: !isEmpty || fault, textContent: isIndexing() ? "Sounds appear here as they are indexed." : done });
   return tiles;
