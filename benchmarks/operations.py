@@ -1,6 +1,6 @@
 """Times /metrics, backup, restore and retention on a large study, and takes the commands' peak memory.
 
-    python -m benchmarks.operations [--detections 1000000] [--devices 1000]
+    python -m benchmarks.operations [--detections 500000] [--devices 1000]
 
 The study is that of `benchmarks.results`. Each device also has a heartbeat and 100 gaps. There is one more
 clip for every 10 detections, old and unneeded, and every tenth of those has a file of 40 kB of its own.
@@ -113,7 +113,7 @@ def time_retention(settings):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--detections", type=int, default=1_000_000)
+    parser.add_argument("--detections", type=int, default=500_000)
     parser.add_argument("--devices", type=int, default=1000)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:

@@ -1,4 +1,4 @@
-"""Every test that takes `study` runs on SQLite and on a real PostgreSQL."""
+"""Every test that takes `study` runs on SQLite with a folder, and on a real PostgreSQL with real S3."""
 
 import secrets
 import shutil
@@ -43,15 +43,17 @@ def postgres_with_template(postgres, tmp_path_factory):
 
 @pytest.fixture(params=["sqlite", "postgresql"])
 def study(request, tmp_path):
-    data, url, name = tmp_path / "study", None, f"study_{secrets.token_hex(4)}"
+    data, name = tmp_path / "study", f"study_{secrets.token_hex(4)}"
+    url = storage_url = None
     data.mkdir(mode=0o700)
     if request.param == "postgresql":
         cluster = request.getfixturevalue("postgres_with_template")
         cluster.execute(f"CREATE DATABASE {name} TEMPLATE empty")
         url = f"{request.getfixturevalue('postgres')}/{name}"
+        storage_url = request.getfixturevalue("seaweed").url()
     else:
         shutil.copy(request.getfixturevalue("empty_sqlite"), data)
-    study = Study.prepared(Settings(data=data, database_url=url))
+    study = Study.prepared(Settings(data=data, database_url=url, storage_url=storage_url))
     yield study
     study.engine.dispose()
     if url:

@@ -1,12 +1,13 @@
 import json
-import os
 from datetime import timedelta
+from unittest.mock import patch
 
 from sqlalchemy import select, update
 
 from listenpost_proto.base import derive_id
 from listenpost_server.audits.tables import Audit, AuditUnit
 from listenpost_server.database.base import now
+from listenpost_server.operations import retention
 from listenpost_server.operations.retention import remove_old_clips
 from listenpost_server.operations.tables import Removal
 from listenpost_server.people.logins import add_person
@@ -28,14 +29,11 @@ def send_old(study, *clips):
     with study.write() as session:
         session.execute(update(ClipRow).values(created=now() - timedelta(days=100)))
         session.execute(update(Task).values(is_open=False))
-    for digest in study.storage.digests():
-        os.utime(study.storage.path(digest), (0, 0))
 
 
 def a_day_later(study):
-    with study.write() as session:
-        session.execute(update(Removal).values(created=now() - timedelta(hours=25)))
-    remove_old_clips(study)
+    with patch.object(retention, "now", lambda: now() + timedelta(hours=25)):
+        remove_old_clips(study)
 
 
 def label(session, table, row, **fields):
@@ -64,7 +62,7 @@ def test_only_old_clips_that_nothing_needs_lose_their_audio(study):
         )
         label(session, LabelRow, row["labelled"], verdict="yes")
         label(session, ReviewedSpanRow, row["reviewed"])
-        row["young"].created = now() - timedelta(days=29)
+        row["young"].created = now() - timedelta(days=28)
         batch = study.storage.put(json.dumps({"unlabelled": [{"sha256": row["in a batch"].sha256}]}).encode())
         session.add(BatchRow(id=batch[:24], sha256=batch, clips=0))
         session.add(DetectorRow(id=DETECTOR, sha256=batch, size=0, card_json=""))

@@ -98,6 +98,9 @@ def test_metrics_are_open_only_to_this_machine_or_with_the_token(study, client_o
     change(study, proxy=None, metrics_token="t" * 16)
     assert status() == status(authorization="Bearer " + "u" * 16) == 401
     assert status("192.0.2.1", authorization="Bearer " + "t" * 16) == 200
+    # As in Compose, where Prometheus is a container beside the proxy's.
+    change(study, proxy="10.0.0.2")
+    assert (status("10.0.0.3"), status("10.0.0.3", authorization="Bearer " + "t" * 16)) == (401, 200)
 
 
 def test_no_route_takes_a_change_from_another_site(client_of, routes):

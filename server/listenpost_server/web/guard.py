@@ -16,6 +16,8 @@ MAX_FORM_BYTES = 64 * 1024
 MAX_UPLOAD_BYTES = 8 * 2**30
 # An upload may not take the room that the database needs.
 _SPARE_BYTES = 200 * 10**6
+# Prometheus and health checks come from beside the proxy, not through it.
+_FOR_MONITORING = ("/metrics", "/health", "/ready")
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'self'; img-src 'self' blob:; media-src 'self' blob:; object-src 'none'; "
@@ -54,7 +56,8 @@ def _through_proxy(scope: Scope, proxy: str) -> JSONResponse | None:
     """Puts the client's address in place of the proxy's. The port has no TLS, so others are refused."""
     peer = scope["client"][0]
     if ipaddress.ip_address(peer) not in ipaddress.ip_network(proxy):
-        return None if peer == LOOPBACK else _refuse(403, "Use the server's public address.")
+        is_allowed = peer == LOOPBACK or scope["path"] in _FOR_MONITORING
+        return None if is_allowed else _refuse(403, "Use the server's public address.")
     if forwarded := Headers(scope=scope).getlist("x-forwarded-for"):
         # The proxy wrote the last. Any before it are the client's own word.
         scope["client"], scope["scheme"] = (forwarded[-1].rpartition(",")[2].strip(), 0), "https"
