@@ -79,7 +79,7 @@ def numbers(api, query):
 def check_monitoring(folder, port, token=None):
     """Every dashboard query must give data, and every metric that an alert reads must exist.
 
-    The server needs a release, labels, tasks, and a heartbeat that follows some audio. Says how many were asked.
+    The server needs a release, labels, tasks, and a heartbeat after some audio. Returns the count asked.
     """
     queries = list(dashboard_queries())
     for rule in alert_rules():
