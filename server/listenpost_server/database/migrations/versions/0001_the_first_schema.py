@@ -9,10 +9,24 @@ down_revision = None
 
 def upgrade() -> None:
     op.create_table(
+        "alerts",
+        sa.Column("subject", sa.String(), nullable=False),
+        sa.Column("kind", sa.String(), nullable=False),
+        sa.Column("is_over", sa.Boolean(), nullable=False),
+        sa.Column("created", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("subject", "kind", name=op.f("pk_alerts")),
+    )
+    op.create_table(
+        "batch_files",
+        sa.Column("sha256", sa.String(), nullable=False),
+        sa.PrimaryKeyConstraint("sha256", name=op.f("pk_batch_files")),
+    )
+    op.create_table(
         "batches",
         sa.Column("id", sa.String(), nullable=False),
         sa.Column("sha256", sa.String(), nullable=False),
         sa.Column("clips", sa.Integer(), nullable=False),
+        sa.Column("labels", sa.Integer(), nullable=False),
         sa.Column("created", sa.DateTime(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_batches")),
     )
@@ -22,20 +36,6 @@ def upgrade() -> None:
         sa.Column("of_id", sa.String(), nullable=False),
         sa.Column("offset_s", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_continuations")),
-    )
-    op.create_table(
-        "devices",
-        sa.Column("id", sa.String(), nullable=False),
-        sa.Column("name", sa.String(), nullable=False),
-        sa.Column("code_hash", sa.String(), nullable=False),
-        sa.Column("secret_hash", sa.String(), nullable=True),
-        sa.Column("created", sa.DateTime(), nullable=False),
-        sa.Column("last_seen", sa.DateTime(), nullable=True),
-        sa.Column("heartbeat_json", sa.JSON(), nullable=True),
-        sa.Column("summary_json", sa.JSON(), nullable=True),
-        sa.Column("has_news", sa.Boolean(), nullable=False),
-        sa.PrimaryKeyConstraint("id", name=op.f("pk_devices")),
-        sa.UniqueConstraint("code_hash", name=op.f("uq_devices_code_hash")),
     )
     op.create_table(
         "first_detections",
@@ -65,6 +65,33 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_groups_is_stale_id"), ["is_stale", "id"], unique=False)
 
     op.create_table(
+        "join_codes",
+        sa.Column("hash", sa.String(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("group", sa.String(), nullable=False),
+        sa.Column("places", sa.Integer(), nullable=False),
+        sa.Column("used", sa.Integer(), nullable=False),
+        sa.Column("expires", sa.DateTime(), nullable=False),
+        sa.Column("created", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("hash", name=op.f("pk_join_codes")),
+    )
+    op.create_table(
+        "message_counts",
+        sa.Column("kind", sa.String(), nullable=False),
+        sa.Column("outcome", sa.String(), nullable=False),
+        sa.Column("messages", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("kind", "outcome", name=op.f("pk_message_counts")),
+    )
+    op.create_table(
+        "moves",
+        sa.Column("host", sa.String(), nullable=False),
+        sa.Column("port", sa.Integer(), nullable=False),
+        sa.Column("tls", sa.Boolean(), nullable=False),
+        sa.Column("left", sa.String(), nullable=True),
+        sa.Column("created", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("host", name=op.f("pk_moves")),
+    )
+    op.create_table(
         "people",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("name", sa.String(), nullable=False),
@@ -87,6 +114,23 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("target", name=op.f("pk_presence_checks")),
     )
     op.create_table(
+        "recipients",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("address", sa.String(), nullable=False),
+        sa.Column("secret", sa.String(), nullable=True),
+        sa.Column("created", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_recipients")),
+        sa.UniqueConstraint("address", name=op.f("uq_recipients_address")),
+    )
+    op.create_table(
+        "restores",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("last_heard", sa.DateTime(), nullable=True),
+        sa.Column("confirmed", sa.DateTime(), nullable=True),
+        sa.Column("created", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_restores")),
+    )
+    op.create_table(
         "sites",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("name", sa.String(), nullable=False),
@@ -95,6 +139,12 @@ def upgrade() -> None:
         sa.Column("timezone", sa.String(), nullable=True),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_sites")),
         sa.UniqueConstraint("name", name=op.f("uq_sites_name")),
+    )
+    op.create_table(
+        "strangers",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("created", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_strangers")),
     )
     op.create_table(
         "tally_bookmarks",
@@ -117,6 +167,27 @@ def upgrade() -> None:
         sa.Column("created", sa.DateTime(), nullable=False),
         sa.PrimaryKeyConstraint("url", name=op.f("pk_webhooks")),
     )
+    op.create_table(
+        "alert_messages",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("recipient_id", sa.Integer(), nullable=False),
+        sa.Column("event", sa.JSON(), nullable=False),
+        sa.Column("due", sa.DateTime(), nullable=True),
+        sa.Column("attempts", sa.Integer(), nullable=False),
+        sa.Column("outcome", sa.String(), nullable=False),
+        sa.Column("created", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["recipient_id"],
+            ["recipients.id"],
+            name=op.f("fk_alert_messages_recipient_id"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_alert_messages")),
+    )
+    with op.batch_alter_table("alert_messages", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_alert_messages_due"), ["due"], unique=False)
+        batch_op.create_index(batch_op.f("ix_alert_messages_recipient_id"), ["recipient_id"], unique=False)
+
     op.create_table(
         "api_tokens",
         sa.Column("token_hash", sa.String(), nullable=False),
@@ -229,28 +300,18 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_effort_tallies_group_id"), ["group_id"], unique=False)
 
     op.create_table(
-        "gaps",
-        sa.Column("id", sa.String(), nullable=False),
-        sa.Column("device_id", sa.String(), nullable=False),
-        sa.Column("start", sa.DateTime(), nullable=False),
-        sa.Column("duration_s", sa.Double(), nullable=False),
-        sa.Column("cause", sa.String(), nullable=False),
-        sa.ForeignKeyConstraint(["device_id"], ["devices.id"], name=op.f("fk_gaps_device_id")),
-        sa.PrimaryKeyConstraint("id", name=op.f("pk_gaps")),
-    )
-    with op.batch_alter_table("gaps", schema=None) as batch_op:
-        batch_op.create_index(batch_op.f("ix_gaps_device_id"), ["device_id"], unique=False)
-
-    op.create_table(
         "jobs",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("kind", sa.String(), nullable=False),
         sa.Column("arguments", sa.JSON(), nullable=False),
+        sa.Column("key", sa.String(), nullable=True),
         sa.Column("state", sa.String(), nullable=False),
         sa.Column("progress", sa.Double(), nullable=False),
         sa.Column("message", sa.String(), nullable=False),
         sa.Column("attempts", sa.Integer(), nullable=False),
+        sa.Column("claims", sa.Integer(), nullable=False),
         sa.Column("leased_until", sa.DateTime(), nullable=True),
+        sa.Column("started", sa.DateTime(), nullable=True),
         sa.Column("gave_way", sa.DateTime(), nullable=True),
         sa.Column("person_id", sa.Integer(), nullable=False),
         sa.Column("created", sa.DateTime(), nullable=False),
@@ -258,6 +319,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_jobs")),
     )
     with op.batch_alter_table("jobs", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_jobs_key"), ["key"], unique=False)
         batch_op.create_index(batch_op.f("ix_jobs_state"), ["state"], unique=False)
 
     op.create_table(
@@ -269,14 +331,13 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("token_hash", name=op.f("pk_logins")),
     )
     op.create_table(
-        "parts",
-        sa.Column("device_id", sa.String(), nullable=False),
-        sa.Column("message", sa.String(), nullable=False),
-        sa.Column("index", sa.Integer(), nullable=False),
-        sa.Column("data", sa.LargeBinary(), nullable=False),
-        sa.Column("created", sa.DateTime(), nullable=False),
-        sa.ForeignKeyConstraint(["device_id"], ["devices.id"], name=op.f("fk_parts_device_id")),
-        sa.PrimaryKeyConstraint("device_id", "message", "index", name=op.f("pk_parts")),
+        "loop",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("options", sa.JSON(), nullable=False),
+        sa.Column("person_id", sa.Integer(), nullable=False),
+        sa.Column("retrained_at", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(["person_id"], ["people.id"], name=op.f("fk_loop_person_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_loop")),
     )
     op.create_table(
         "person_invitations",
@@ -304,24 +365,12 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_presence_cells_is_due"), ["is_due"], unique=False)
 
     op.create_table(
-        "problems",
-        sa.Column("id", sa.String(), nullable=False),
-        sa.Column("device_id", sa.String(), nullable=False),
-        sa.Column("name", sa.String(), nullable=False),
-        sa.Column("cause", sa.String(), nullable=False),
-        sa.Column("created", sa.DateTime(), nullable=False),
-        sa.ForeignKeyConstraint(["device_id"], ["devices.id"], name=op.f("fk_problems_device_id")),
-        sa.PrimaryKeyConstraint("id", name=op.f("pk_problems")),
-    )
-    with op.batch_alter_table("problems", schema=None) as batch_op:
-        batch_op.create_index(batch_op.f("ix_problems_created"), ["created"], unique=False)
-
-    op.create_table(
         "recordings",
         sa.Column("id", sa.String(), nullable=False),
         sa.Column("group_id", sa.String(), nullable=False),
         sa.Column("name", sa.String(), nullable=False),
         sa.Column("recorder", sa.String(), nullable=True),
+        sa.Column("recorder_type", sa.String(), nullable=True),
         sa.Column("stated_site", sa.String(), nullable=True),
         sa.Column("site_id", sa.Integer(), nullable=True),
         sa.Column("site", sa.String(), nullable=True),
@@ -355,6 +404,13 @@ def upgrade() -> None:
         sa.Column("site_id", sa.Integer(), nullable=False),
         sa.ForeignKeyConstraint(["site_id"], ["sites.id"], name=op.f("fk_site_names_site_id")),
         sa.PrimaryKeyConstraint("name", name=op.f("pk_site_names")),
+    )
+    op.create_table(
+        "watched_groups",
+        sa.Column("group_id", sa.String(), nullable=False),
+        sa.Column("changes", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(["group_id"], ["groups.id"], name=op.f("fk_watched_groups_group_id")),
+        sa.PrimaryKeyConstraint("group_id", name=op.f("pk_watched_groups")),
     )
     op.create_table(
         "archives",
@@ -403,6 +459,7 @@ def upgrade() -> None:
         sa.Column("frame_end", sa.Double(), nullable=True),
         sa.Column("audit_pool", sa.String(), nullable=True),
         sa.Column("detection_id", sa.String(), nullable=True),
+        sa.Column("removed", sa.DateTime(), nullable=True),
         sa.Column("created", sa.DateTime(), nullable=False),
         sa.ForeignKeyConstraint(["recording_id"], ["recordings.id"], name=op.f("fk_clips_recording_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_clips")),
@@ -420,11 +477,42 @@ def upgrade() -> None:
         sa.Column("candidate_id", sa.String(), nullable=False),
         sa.Column("current_id", sa.String(), nullable=False),
         sa.Column("by_target", sa.JSON(), nullable=False),
+        sa.Column("evidence", sa.JSON(), nullable=False),
         sa.Column("created", sa.DateTime(), nullable=False),
         sa.ForeignKeyConstraint(["candidate_id"], ["detectors.id"], name=op.f("fk_comparisons_candidate_id")),
         sa.ForeignKeyConstraint(["current_id"], ["detectors.id"], name=op.f("fk_comparisons_current_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_comparisons")),
     )
+    op.create_table(
+        "curve_points",
+        sa.Column("detector_id", sa.String(), nullable=False),
+        sa.Column("target", sa.String(), nullable=False),
+        sa.Column("calls", sa.Integer(), nullable=False),
+        sa.Column("average_precision", sa.Double(), nullable=True),
+        sa.Column("gain_low", sa.Double(), nullable=True),
+        sa.Column("gain_high", sa.Double(), nullable=True),
+        sa.Column("test_labels", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(["detector_id"], ["detectors.id"], name=op.f("fk_curve_points_detector_id")),
+        sa.PrimaryKeyConstraint("detector_id", "target", name=op.f("pk_curve_points")),
+    )
+    op.create_table(
+        "documents",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("kind", sa.String(), nullable=False),
+        sa.Column("job_id", sa.Integer(), nullable=False),
+        sa.Column("title", sa.String(), nullable=False),
+        sa.Column("summary", sa.JSON(), nullable=False),
+        sa.Column("aliases", sa.JSON(), nullable=False),
+        sa.Column("html", sa.String(), nullable=False),
+        sa.Column("figures", sa.String(), nullable=False),
+        sa.Column("created", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], name=op.f("fk_documents_job_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_documents")),
+        sa.UniqueConstraint("job_id", name=op.f("uq_documents_job_id")),
+    )
+    with op.batch_alter_table("documents", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_documents_kind"), ["kind"], unique=False)
+
     op.create_table(
         "exclusions",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -492,21 +580,35 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_notices_campaign_id"), ["campaign_id"], unique=False)
 
     op.create_table(
-        "runs",
-        sa.Column("id", sa.String(), nullable=False),
-        sa.Column("recording_id", sa.String(), nullable=False),
-        sa.Column("channel", sa.Integer(), nullable=False),
+        "rounds",
+        sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("detector_id", sa.String(), nullable=False),
-        sa.Column("device_id", sa.String(), nullable=True),
-        sa.Column("is_current", sa.Boolean(), nullable=False),
+        sa.Column("rule", sa.String(), nullable=False),
+        sa.Column("budget", sa.Integer(), nullable=False),
+        sa.Column("seed", sa.Integer(), nullable=False),
+        sa.Column("job_id", sa.Integer(), nullable=True),
+        sa.Column("campaign_id", sa.String(), nullable=True),
+        sa.Column("is_picked", sa.Boolean(), nullable=False),
+        sa.Column("skipped", sa.Integer(), nullable=False),
+        sa.Column("recordings", sa.Integer(), nullable=False),
+        sa.Column("seconds", sa.Double(), nullable=False),
+        sa.Column("heard_all", sa.Boolean(), nullable=False),
+        sa.Column("is_approved", sa.Boolean(), nullable=False),
         sa.Column("created", sa.DateTime(), nullable=False),
-        sa.ForeignKeyConstraint(["device_id"], ["devices.id"], name=op.f("fk_runs_device_id")),
-        sa.ForeignKeyConstraint(["recording_id"], ["recordings.id"], name=op.f("fk_runs_recording_id")),
-        sa.PrimaryKeyConstraint("id", name=op.f("pk_runs")),
+        sa.ForeignKeyConstraint(["campaign_id"], ["campaigns.id"], name=op.f("fk_rounds_campaign_id")),
+        sa.ForeignKeyConstraint(["detector_id"], ["detectors.id"], name=op.f("fk_rounds_detector_id")),
+        sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], name=op.f("fk_rounds_job_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_rounds")),
     )
-    with op.batch_alter_table("runs", schema=None) as batch_op:
-        batch_op.create_index(batch_op.f("ix_runs_recording_id"), ["recording_id"], unique=False)
-
+    op.create_table(
+        "stretch_draws",
+        sa.Column("campaign_id", sa.String(), nullable=False),
+        sa.Column("seed", sa.Integer(), nullable=False),
+        sa.Column("recordings", sa.JSON(), nullable=False),
+        sa.Column("clips", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(["campaign_id"], ["campaigns.id"], name=op.f("fk_stretch_draws_campaign_id")),
+        sa.PrimaryKeyConstraint("campaign_id", "seed", name=op.f("pk_stretch_draws")),
+    )
     op.create_table(
         "archive_candidates",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -581,46 +683,53 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_archive_files_recording_id"), ["recording_id"], unique=False)
 
     op.create_table(
-        "detections",
-        sa.Column("id", sa.String(), nullable=False),
-        sa.Column("run_id", sa.String(), nullable=False),
-        sa.Column("target", sa.String(), nullable=False),
-        sa.Column("start", sa.Double(), nullable=False),
-        sa.Column("end", sa.Double(), nullable=False),
-        sa.Column("score", sa.Double(), nullable=False),
-        sa.Column("withheld", sa.Boolean(), nullable=False),
-        sa.Column("clip_request", sa.String(), nullable=True),
-        sa.Column("verdict", sa.String(), nullable=False),
-        sa.Column("judge", sa.String(), nullable=False),
-        sa.ForeignKeyConstraint(["run_id"], ["runs.id"], name=op.f("fk_detections_run_id")),
-        sa.PrimaryKeyConstraint("id", name=op.f("pk_detections")),
-    )
-    with op.batch_alter_table("detections", schema=None) as batch_op:
-        batch_op.create_index(
-            batch_op.f("ix_detections_clip_request"),
-            ["clip_request"],
-            unique=False,
-            sqlite_where=sa.text("clip_request IS NOT NULL"),
-            postgresql_where=sa.text("clip_request IS NOT NULL"),
-        )
-        batch_op.create_index(
-            batch_op.f("ix_detections_run_id_judge_target_score"),
-            ["run_id", "judge", "target", "score"],
-            unique=False,
-        )
-
-    op.create_table(
-        "effort",
+        "audits",
         sa.Column("id", sa.Integer(), nullable=False),
-        sa.Column("run_id", sa.String(), nullable=False),
-        sa.Column("start", sa.Double(), nullable=False),
-        sa.Column("end", sa.Double(), nullable=False),
-        sa.ForeignKeyConstraint(["run_id"], ["runs.id"], name=op.f("fk_effort_run_id")),
-        sa.PrimaryKeyConstraint("id", name=op.f("pk_effort")),
+        sa.Column("detector_id", sa.String(), nullable=False),
+        sa.Column("target", sa.String(), nullable=False),
+        sa.Column("design", sa.String(), nullable=False),
+        sa.Column("archive_id", sa.Integer(), nullable=True),
+        sa.Column("scope", sa.String(), nullable=False),
+        sa.Column("labels", sa.Integer(), nullable=False),
+        sa.Column("panel_size", sa.Integer(), nullable=False),
+        sa.Column("seed", sa.Integer(), nullable=False),
+        sa.Column("threshold", sa.Double(), nullable=False),
+        sa.Column("range_from", sa.Double(), nullable=False),
+        sa.Column("hop_s", sa.Double(), nullable=False),
+        sa.Column("strata", sa.JSON(), nullable=False),
+        sa.Column("recordings", sa.JSON(), nullable=False),
+        sa.Column("notes", sa.JSON(), nullable=False),
+        sa.Column("state", sa.String(), nullable=False),
+        sa.Column("campaign_id", sa.String(), nullable=True),
+        sa.Column("job_id", sa.Integer(), nullable=True),
+        sa.Column("created", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["archive_id"], ["archives.id"], name=op.f("fk_audits_archive_id")),
+        sa.ForeignKeyConstraint(["campaign_id"], ["campaigns.id"], name=op.f("fk_audits_campaign_id")),
+        sa.ForeignKeyConstraint(["detector_id"], ["detectors.id"], name=op.f("fk_audits_detector_id")),
+        sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], name=op.f("fk_audits_job_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_audits")),
     )
-    with op.batch_alter_table("effort", schema=None) as batch_op:
-        batch_op.create_index(batch_op.f("ix_effort_run_id"), ["run_id"], unique=False)
-
+    op.create_table(
+        "explorations",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("target", sa.String(), nullable=False),
+        sa.Column("front_end", sa.JSON(), nullable=False),
+        sa.Column("archive_id", sa.Integer(), nullable=True),
+        sa.Column("campaign_id", sa.String(), nullable=False),
+        sa.Column("job_id", sa.Integer(), nullable=True),
+        sa.Column("sounds", sa.LargeBinary(), nullable=False),
+        sa.Column("version", sa.String(), nullable=False),
+        sa.Column("frames", sa.Double(), nullable=False),
+        sa.Column("heard_s", sa.Double(), nullable=False),
+        sa.Column("known_s", sa.Double(), nullable=False),
+        sa.Column("created", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["archive_id"], ["archives.id"], name=op.f("fk_explorations_archive_id"), ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(["campaign_id"], ["campaigns.id"], name=op.f("fk_explorations_campaign_id")),
+        sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], name=op.f("fk_explorations_job_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_explorations")),
+    )
     op.create_table(
         "imported_detections",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -654,13 +763,32 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_imported_detections_campaign_id"), ["campaign_id"], unique=False)
 
     op.create_table(
+        "overrules",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("candidate_id", sa.String(), nullable=False),
+        sa.Column("current_id", sa.String(), nullable=False),
+        sa.Column("comparison_id", sa.Integer(), nullable=True),
+        sa.Column("person_id", sa.Integer(), nullable=False),
+        sa.Column("reason", sa.String(), nullable=False),
+        sa.Column("created", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["candidate_id"], ["detectors.id"], name=op.f("fk_overrules_candidate_id")),
+        sa.ForeignKeyConstraint(
+            ["comparison_id"], ["comparisons.id"], name=op.f("fk_overrules_comparison_id")
+        ),
+        sa.ForeignKeyConstraint(["current_id"], ["detectors.id"], name=op.f("fk_overrules_current_id")),
+        sa.ForeignKeyConstraint(["person_id"], ["people.id"], name=op.f("fk_overrules_person_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_overrules")),
+    )
+    op.create_table(
         "releases",
         sa.Column("sequence", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("made", sa.BigInteger(), nullable=False),
+        sa.Column("group", sa.String(), nullable=False),
         sa.Column("detector_id", sa.String(), nullable=False),
         sa.Column("settings", sa.JSON(), nullable=False),
-        sa.Column("files", sa.JSON(), nullable=False),
-        sa.Column("signed", sa.LargeBinary(), nullable=False),
+        sa.Column("earlier", sa.JSON(), nullable=False),
         sa.Column("person_id", sa.Integer(), nullable=False),
+        sa.Column("note", sa.String(), nullable=False),
         sa.Column("comparison_id", sa.Integer(), nullable=True),
         sa.Column("created", sa.DateTime(), nullable=False),
         sa.ForeignKeyConstraint(
@@ -669,21 +797,50 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["detector_id"], ["detectors.id"], name=op.f("fk_releases_detector_id")),
         sa.ForeignKeyConstraint(["person_id"], ["people.id"], name=op.f("fk_releases_person_id")),
         sa.PrimaryKeyConstraint("sequence", name=op.f("pk_releases")),
+        sa.UniqueConstraint("made", name=op.f("uq_releases_made")),
+    )
+    with op.batch_alter_table("releases", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_releases_group_sequence"), ["group", "sequence"], unique=False)
+
+    op.create_table(
+        "removals",
+        sa.Column("clip_id", sa.String(), nullable=False),
+        sa.Column("digest", sa.String(), nullable=False),
+        sa.Column("is_final", sa.Boolean(), nullable=False),
+        sa.Column("created", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["clip_id"], ["clips.id"], name=op.f("fk_removals_clip_id")),
+        sa.PrimaryKeyConstraint("clip_id", name=op.f("pk_removals")),
     )
     op.create_table(
-        "reports",
+        "rollouts",
+        sa.Column("number", sa.Integer(), nullable=False),
         sa.Column("id", sa.String(), nullable=False),
-        sa.Column("run_id", sa.String(), nullable=False),
-        sa.Column("audit_pool", sa.String(), nullable=True),
-        sa.Column("histograms", sa.JSON(), nullable=False),
+        sa.Column("group", sa.String(), nullable=True),
+        sa.Column("detector_id", sa.String(), nullable=False),
+        sa.Column("state", sa.String(), nullable=False),
+        sa.Column("note", sa.String(), nullable=False),
+        sa.Column("person_id", sa.Integer(), nullable=False),
+        sa.Column("comparison_id", sa.Integer(), nullable=True),
         sa.Column("created", sa.DateTime(), nullable=False),
-        sa.ForeignKeyConstraint(["run_id"], ["runs.id"], name=op.f("fk_reports_run_id")),
-        sa.PrimaryKeyConstraint("id", name=op.f("pk_reports")),
+        sa.ForeignKeyConstraint(
+            ["comparison_id"], ["comparisons.id"], name=op.f("fk_rollouts_comparison_id")
+        ),
+        sa.ForeignKeyConstraint(["detector_id"], ["detectors.id"], name=op.f("fk_rollouts_detector_id")),
+        sa.ForeignKeyConstraint(["person_id"], ["people.id"], name=op.f("fk_rollouts_person_id")),
+        sa.PrimaryKeyConstraint("number", name=op.f("pk_rollouts")),
+        sa.UniqueConstraint("id", name=op.f("uq_rollouts_id")),
     )
-    with op.batch_alter_table("reports", schema=None) as batch_op:
-        batch_op.create_index(batch_op.f("ix_reports_audit_pool"), ["audit_pool"], unique=False)
-        batch_op.create_index(batch_op.f("ix_reports_run_id"), ["run_id"], unique=False)
+    with op.batch_alter_table("rollouts", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_rollouts_state"), ["state"], unique=False)
 
+    op.create_table(
+        "round_picks",
+        sa.Column("round_id", sa.Integer(), nullable=False),
+        sa.Column("task_id", sa.String(), nullable=False),
+        sa.Column("score", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(["round_id"], ["rounds.id"], name=op.f("fk_round_picks_round_id")),
+        sa.PrimaryKeyConstraint("round_id", "task_id", name=op.f("pk_round_picks")),
+    )
     op.create_table(
         "second_opinions",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -767,6 +924,66 @@ def upgrade() -> None:
             unique=False,
         )
 
+    op.create_table(
+        "audit_units",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("audit_id", sa.Integer(), nullable=False),
+        sa.Column("recording_id", sa.String(), nullable=False),
+        sa.Column("channel", sa.Integer(), nullable=False),
+        sa.Column("start", sa.Double(), nullable=False),
+        sa.Column("end", sa.Double(), nullable=False),
+        sa.Column("score", sa.Double(), nullable=False),
+        sa.Column("stratum", sa.Integer(), nullable=False),
+        sa.Column("weight", sa.Double(), nullable=False),
+        sa.Column("clip_id", sa.String(), nullable=True),
+        sa.ForeignKeyConstraint(["audit_id"], ["audits.id"], name=op.f("fk_audit_units_audit_id")),
+        sa.ForeignKeyConstraint(["clip_id"], ["clips.id"], name=op.f("fk_audit_units_clip_id")),
+        sa.ForeignKeyConstraint(
+            ["recording_id"], ["recordings.id"], name=op.f("fk_audit_units_recording_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_audit_units")),
+    )
+    with op.batch_alter_table("audit_units", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_audit_units_audit_id"), ["audit_id"], unique=False)
+        batch_op.create_index(batch_op.f("ix_audit_units_clip_id"), ["clip_id"], unique=False)
+
+    op.create_table(
+        "devices",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("group", sa.String(), nullable=False),
+        sa.Column("code_hash", sa.String(), nullable=False),
+        sa.Column("secret_hash", sa.String(), nullable=True),
+        sa.Column("created", sa.DateTime(), nullable=False),
+        sa.Column("revoked", sa.DateTime(), nullable=True),
+        sa.Column("last_seen", sa.DateTime(), nullable=True),
+        sa.Column("heartbeat_json", sa.JSON(), nullable=True),
+        sa.Column("summary_json", sa.JSON(), nullable=True),
+        sa.Column("has_news", sa.Boolean(), nullable=False),
+        sa.Column("rollout_id", sa.String(), nullable=True),
+        sa.Column("attempt", sa.Integer(), nullable=False),
+        sa.Column("went_back", sa.DateTime(), nullable=True),
+        sa.Column("cloned", sa.DateTime(), nullable=True),
+        sa.ForeignKeyConstraint(["rollout_id"], ["rollouts.id"], name=op.f("fk_devices_rollout_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_devices")),
+    )
+    with op.batch_alter_table("devices", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_devices_code_hash"), ["code_hash"], unique=False)
+        batch_op.create_index(batch_op.f("ix_devices_rollout_id"), ["rollout_id"], unique=False)
+
+    op.create_table(
+        "indexed_pieces",
+        sa.Column("exploration_id", sa.Integer(), nullable=False),
+        sa.Column("recording_id", sa.String(), nullable=False),
+        sa.Column("key", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["exploration_id"],
+            ["explorations.id"],
+            name=op.f("fk_indexed_pieces_exploration_id"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("exploration_id", "recording_id", "key", name=op.f("pk_indexed_pieces")),
+    )
     op.create_table(
         "known_answers",
         sa.Column("task_id", sa.String(), nullable=False),
@@ -872,6 +1089,59 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_reviewed_spans_task_id"), ["task_id"], unique=False)
 
     op.create_table(
+        "shown_sounds",
+        sa.Column("exploration_id", sa.Integer(), nullable=False),
+        sa.Column("lot", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("clip_id", sa.String(), nullable=True),
+        sa.Column("sound", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(["clip_id"], ["clips.id"], name=op.f("fk_shown_sounds_clip_id")),
+        sa.ForeignKeyConstraint(
+            ["exploration_id"],
+            ["explorations.id"],
+            name=op.f("fk_shown_sounds_exploration_id"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("exploration_id", "lot", name=op.f("pk_shown_sounds")),
+    )
+    op.create_table(
+        "drift_flags",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("device_id", sa.String(), nullable=False),
+        sa.Column("group_id", sa.String(), nullable=False),
+        sa.Column("detector_id", sa.String(), nullable=False),
+        sa.Column("recorder", sa.String(), nullable=False),
+        sa.Column("target", sa.String(), nullable=False),
+        sa.Column("day", sa.Date(), nullable=False),
+        sa.Column("direction", sa.String(), nullable=False),
+        sa.Column("message", sa.String(), nullable=False),
+        sa.Column("campaign_id", sa.String(), nullable=True),
+        sa.Column("created", sa.DateTime(), nullable=False),
+        sa.Column("closed", sa.DateTime(), nullable=True),
+        sa.Column("closed_by", sa.Integer(), nullable=True),
+        sa.Column("note", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(["campaign_id"], ["campaigns.id"], name=op.f("fk_drift_flags_campaign_id")),
+        sa.ForeignKeyConstraint(["closed_by"], ["people.id"], name=op.f("fk_drift_flags_closed_by")),
+        sa.ForeignKeyConstraint(["device_id"], ["devices.id"], name=op.f("fk_drift_flags_device_id")),
+        sa.ForeignKeyConstraint(["group_id"], ["groups.id"], name=op.f("fk_drift_flags_group_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_drift_flags")),
+        sa.UniqueConstraint(
+            "device_id", "group_id", "target", name=op.f("uq_drift_flags_device_id_group_id_target")
+        ),
+    )
+    op.create_table(
+        "gaps",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("device_id", sa.String(), nullable=False),
+        sa.Column("start", sa.DateTime(), nullable=False),
+        sa.Column("duration_s", sa.Double(), nullable=False),
+        sa.Column("cause", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(["device_id"], ["devices.id"], name=op.f("fk_gaps_device_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_gaps")),
+    )
+    with op.batch_alter_table("gaps", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_gaps_device_id"), ["device_id"], unique=False)
+
+    op.create_table(
         "imported_labels",
         sa.Column("label_id", sa.Integer(), nullable=False),
         sa.Column("import_id", sa.String(), nullable=False),
@@ -881,3 +1151,125 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["label_id"], ["labels.id"], name=op.f("fk_imported_labels_label_id")),
         sa.PrimaryKeyConstraint("label_id", name=op.f("pk_imported_labels")),
     )
+    op.create_table(
+        "parts",
+        sa.Column("device_id", sa.String(), nullable=False),
+        sa.Column("message", sa.String(), nullable=False),
+        sa.Column("index", sa.Integer(), nullable=False),
+        sa.Column("data", sa.LargeBinary(), nullable=False),
+        sa.Column("created", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["device_id"], ["devices.id"], name=op.f("fk_parts_device_id")),
+        sa.PrimaryKeyConstraint("device_id", "message", "index", name=op.f("pk_parts")),
+    )
+    op.create_table(
+        "problems",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("device_id", sa.String(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("cause", sa.String(), nullable=False),
+        sa.Column("created", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["device_id"], ["devices.id"], name=op.f("fk_problems_device_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_problems")),
+    )
+    with op.batch_alter_table("problems", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_problems_created"), ["created"], unique=False)
+
+    op.create_table(
+        "runs",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("recording_id", sa.String(), nullable=False),
+        sa.Column("channel", sa.Integer(), nullable=False),
+        sa.Column("detector_id", sa.String(), nullable=False),
+        sa.Column("device_id", sa.String(), nullable=True),
+        sa.Column("is_current", sa.Boolean(), nullable=False),
+        sa.Column("created", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["device_id"], ["devices.id"], name=op.f("fk_runs_device_id")),
+        sa.ForeignKeyConstraint(["recording_id"], ["recordings.id"], name=op.f("fk_runs_recording_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_runs")),
+    )
+    with op.batch_alter_table("runs", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_runs_recording_id"), ["recording_id"], unique=False)
+
+    op.create_table(
+        "score_days",
+        sa.Column("group_id", sa.String(), nullable=False),
+        sa.Column("device_id", sa.String(), nullable=False),
+        sa.Column("detector_id", sa.String(), nullable=False),
+        sa.Column("recorder", sa.String(), nullable=False),
+        sa.Column("day", sa.Date(), nullable=False),
+        sa.Column("sizes", sa.JSON(), nullable=False),
+        sa.Column("changed", sa.DateTime(), nullable=False),
+        sa.Column("is_judged", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(["device_id"], ["devices.id"], name=op.f("fk_score_days_device_id")),
+        sa.ForeignKeyConstraint(["group_id"], ["groups.id"], name=op.f("fk_score_days_group_id")),
+        sa.PrimaryKeyConstraint("group_id", "device_id", "detector_id", name=op.f("pk_score_days")),
+    )
+    with op.batch_alter_table("score_days", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_score_days_device_id_recorder_detector_id_day"),
+            ["device_id", "recorder", "detector_id", "day"],
+            unique=False,
+        )
+        batch_op.create_index(batch_op.f("ix_score_days_is_judged"), ["is_judged"], unique=False)
+
+    op.create_table(
+        "suspensions",
+        sa.Column("device_id", sa.String(), nullable=False),
+        sa.Column("until", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["device_id"], ["devices.id"], name=op.f("fk_suspensions_device_id")),
+        sa.PrimaryKeyConstraint("device_id", name=op.f("pk_suspensions")),
+    )
+    op.create_table(
+        "detections",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("run_id", sa.String(), nullable=False),
+        sa.Column("target", sa.String(), nullable=False),
+        sa.Column("start", sa.Double(), nullable=False),
+        sa.Column("end", sa.Double(), nullable=False),
+        sa.Column("score", sa.Double(), nullable=False),
+        sa.Column("withheld", sa.Boolean(), nullable=False),
+        sa.Column("clip_request", sa.String(), nullable=True),
+        sa.Column("verdict", sa.String(), nullable=False),
+        sa.Column("judge", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(["run_id"], ["runs.id"], name=op.f("fk_detections_run_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_detections")),
+    )
+    with op.batch_alter_table("detections", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_detections_clip_request"),
+            ["clip_request"],
+            unique=False,
+            sqlite_where=sa.text("clip_request IS NOT NULL"),
+            postgresql_where=sa.text("clip_request IS NOT NULL"),
+        )
+        batch_op.create_index(
+            batch_op.f("ix_detections_run_id_judge_target_score"),
+            ["run_id", "judge", "target", "score"],
+            unique=False,
+        )
+
+    op.create_table(
+        "effort",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("run_id", sa.String(), nullable=False),
+        sa.Column("start", sa.Double(), nullable=False),
+        sa.Column("end", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(["run_id"], ["runs.id"], name=op.f("fk_effort_run_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_effort")),
+    )
+    with op.batch_alter_table("effort", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_effort_run_id"), ["run_id"], unique=False)
+
+    op.create_table(
+        "reports",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("run_id", sa.String(), nullable=False),
+        sa.Column("audit_pool", sa.String(), nullable=True),
+        sa.Column("histograms", sa.JSON(), nullable=False),
+        sa.Column("created", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["run_id"], ["runs.id"], name=op.f("fk_reports_run_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_reports")),
+    )
+    with op.batch_alter_table("reports", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_reports_audit_pool"), ["audit_pool"], unique=False)
+        batch_op.create_index(batch_op.f("ix_reports_run_id"), ["run_id"], unique=False)
