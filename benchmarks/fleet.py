@@ -1,4 +1,4 @@
-"""A fleet of simulated devices, over TLS: how fast their clips are stored, and how soon a release reaches them.
+"""Simulated devices, over TLS: how fast their clips are stored, and how soon a release reaches them.
 
     python -m benchmarks.fleet [--production [--s3]] [--devices N] [--seconds 20]
 
@@ -97,9 +97,7 @@ async def time_ingest(server: Server, devices: list[SimulatedDevice], rate: floa
     print(f"Offered {offered}: stored {clips / elapsed:.0f} clips a second ({clips:,} in {elapsed:.1f} s)")
     print_cpu(cpu, clips, "clip")
     for name, times in pages.items():
-        print(
-            f"  {name:16} median {statistics.median(times) * 1e3:4.0f} ms, slowest {max(times) * 1e3:4.0f} ms"
-        )
+        print(f"  {name:16} {_times(times)}")
 
 
 async def time_release(server: Server, devices: list[SimulatedDevice]) -> None:
@@ -116,8 +114,24 @@ async def time_release(server: Server, devices: list[SimulatedDevice]) -> None:
     print_cpu(cpu, len(devices), "device")
 
 
+async def time_flood(flooder: SimulatedDevice, other: SimulatedDevice) -> None:
+    flooding, waits = asyncio.create_task(flooder.flood()), []
+    for _ in range(50):
+        began = time.monotonic()
+        other.send_next()
+        await other.receipt()
+        waits.append(time.monotonic() - began)
+    flooding.cancel()
+    print(f"While one device floods, another's receipts take {_times(waits)}")
+
+
+def _times(seconds: list[float]) -> str:
+    return f"median {statistics.median(seconds) * 1e3:4.0f} ms, slowest {max(seconds) * 1e3:4.0f} ms"
+
+
 async def measure(server: Server, options: argparse.Namespace) -> None:
-    count, began = options.devices or (1000 if options.production else 200), time.monotonic()
+    count = options.devices or (1000 if options.production else 200)
+    cpu, began = cpu_seconds(), time.monotonic()
     devices = [SimulatedDevice(*enrol(server.study, f"Device {number}"), number) for number in range(count)]
     tls = broker_tls(server.study)
     # Once the last to join is admitted, so are nearly all.
@@ -125,12 +139,14 @@ async def measure(server: Server, options: argparse.Namespace) -> None:
         some = devices[max(end - 50, 0) : end]
         await asyncio.gather(*(one.connect(server.settings.mqtt_port, tls) for one in some))
     print(f"{count} devices joined and connected in {time.monotonic() - began:.0f} s.")
+    print_cpu(cpu, count, "device")
     print(f"Clips have {len(AUDIO) / 1000:.0f} kB, and each {CLIPS_A_REPORT} come with a report.")
     await warm_up(server, devices[:20])
     for rate in (options.rate, math.inf):
         await time_ingest(server, devices, rate, options.seconds)
     if options.release_to:
         await time_release(server, devices[: options.release_to])
+    await time_flood(*devices[:2])
 
 
 async def warm_up(server: Server, devices: list[SimulatedDevice]) -> None:

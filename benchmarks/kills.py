@@ -17,16 +17,15 @@ from tests.faults import CLIPS, Trial
 EMBEDDED = {
     ("kill", "agent"): 12,
     ("kill", "broker"): 18,
-    ("kill", "worker"): 25,
-    # It is also the only way to kill SQLite.
-    ("kill", "server"): 5,
+    # SQLite has no process of its own, and is killed with these two.
+    ("kill", "worker"): 29,
+    ("kill", "server"): 1,
     ("cut", "agent"): 25,
     ("cut", "server"): 15,
 }
 PRODUCTION = EMBEDDED | {
     ("kill", "broker"): 14,
-    ("kill", "worker"): 20,
-    ("kill", "server"): 3,
+    ("kill", "worker"): 22,
     ("kill", "database"): 12,
     ("cut", "agent"): 20,
     ("cut", "server"): 11,
@@ -62,5 +61,7 @@ if __name__ == "__main__":
         duplicates = trial.check()
     for (action, victim), count in sorted(trial.faults.items()):
         print(f"{action:5}{victim:10}{count:5}")
-    print(f"The cuts broke {trial.dropped_connections} connections, and {duplicates} messages came again.")
+    print(
+        f"The cuts broke {trial.dropped_connections} connections. Came again after their commit: {duplicates}"
+    )
     print(f"Stored exactly once: all {trial.written} reports and {trial.written * CLIPS} clips.")

@@ -1,39 +1,31 @@
-"""Times the server through MQTT and HTTP, at a usual size of study and at ten times that.
+"""Times the server's pages and ingest, at a usual size of study and at ten times that.
 
     python -m benchmarks.server
 
 Each timing is also given as a ratio: the large study's over the small one's.
 """
 
-import secrets
 import statistics
 import tempfile
-import threading
 import time
 from pathlib import Path
 
-from listenpost_edge.mqtt import new_client
-from listenpost_proto import topics, wire
-from listenpost_proto.joining import from_join_string
+from listenpost_server.fleet.ingest import receive_parts
 from listenpost_server.review.tables import Task
 from listenpost_server.training.batches import freeze_batch
-from tests.server.messages import clip, parts_of, recording, report
+from tests.server.messages import clip, enrol, parts_of, recording, report
 from tests.stack import Server
 from tests.support import tone_detector
 
 DAYS = (5, 50)
 CLIPS_A_DAY = 50
 DETECTIONS_A_DAY = 500
-WINDOW = 8
 
 
-def send_days(server: Server, days: int) -> float:
-    """Seconds a message, from one device that keeps eight in flight as the agent does."""
-    secret = secrets.token_hex(32)
-    request = {"code": from_join_string(server.join_string()).code, "secret": secret}
-    device = server.admin.post("/api/join", json=request).json()["device"]
+def store_days(server: Server, days: int) -> float:
+    """Seconds a message, in groups of a recorder-day. `benchmarks.fleet` times the whole way."""
+    device, seconds = enrol(server.study), 0.0
     clips = [clip(start=1 + index) for index in range(CLIPS_A_DAY)]
-    packets = []
     for day in range(days):
         of = recording(f"{day}.wav", day=None)
         messages = [report(of, starts=range(DETECTIONS_A_DAY))]
@@ -41,24 +33,11 @@ def send_days(server: Server, days: int) -> float:
         messages += [
             one.model_copy(update={"recording": of, "audio": one.audio + b"%d" % day}) for one in clips
         ]
-        packets += [wire.encode(part) for message in messages for part in parts_of(message)]
-
-    window, ready = threading.Semaphore(WINDOW), threading.Event()
-    client = new_client(device, secret)
-    client.on_connect = lambda *_: client.subscribe(topics.down(device, "#"))
-    client.on_subscribe = lambda *_: ready.set()
-    client.on_message = lambda *_: window.release()
-    client.connect("127.0.0.1", server.settings.mqtt_port)
-    client.loop_start()
-    assert ready.wait(30)
-    began = time.perf_counter()
-    for packet in [*packets, *[None] * WINDOW]:
-        assert window.acquire(timeout=60)
-        if packet:
-            client.publish(topics.up(device, "part"), packet, qos=1)
-    seconds = time.perf_counter() - began
-    client.disconnect()
-    return seconds / len(packets)
+        parts = [(device, part) for message in messages for part in parts_of(message)]
+        began = time.perf_counter()
+        assert not any(receipt.rejected for _, receipt in receive_parts(server.study, parts))
+        seconds += time.perf_counter() - began
+    return seconds / days / (CLIPS_A_DAY + 1)
 
 
 def median_seconds(action, arguments) -> float:
@@ -73,7 +52,7 @@ def median_seconds(action, arguments) -> float:
 def measure(days: int) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder, Server(Path(folder)) as server:
         server.log_in().release(tone_detector())
-        timings = {"store a message (MQTT)": send_days(server, days)}
+        timings = {"store a message": store_days(server, days)}
         tasks = [task.id for task in server.rows(Task)]
 
         def get(path):

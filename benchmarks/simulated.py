@@ -6,6 +6,7 @@ import io
 import secrets
 import ssl
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 import msgpack
@@ -40,6 +41,7 @@ def _flac() -> bytes:
 
 
 _REPORT, _CLIP, _RECORDING = _fields(report(starts=[4.5, 20, 90])), _fields(clip()), _fields(recording())
+_BEAT = wire.encode(HEARTBEAT)
 AUDIO = _flac()
 
 
@@ -62,6 +64,14 @@ def _text(text: str) -> bytes:
     return len(text).to_bytes(2) + text.encode()
 
 
+def _packed(first: int, body: bytes) -> bytes:
+    header, size = [first], len(body)
+    while size > 0x7F:
+        header.append(size & 0x7F | 0x80)
+        size >>= 7
+    return bytes([*header, size]) + body
+
+
 class SimulatedDevice:
     def __init__(self, account: str, password: str, number: int) -> None:
         self.account, self._password = account, password
@@ -80,7 +90,7 @@ class SimulatedDevice:
             await asyncio.sleep(1)
         self._send(_SUBSCRIBE, b"\0\1" + _text(topics.down(self.account, "#")) + b"\0")
         await self._packet()
-        self._publish("heartbeat", wire.encode(HEARTBEAT))
+        self._publish("heartbeat", _BEAT)
         await self._answer("reply")
 
     def send_next(self) -> str:
@@ -89,6 +99,16 @@ class SimulatedDevice:
         part = {"message": secrets.token_hex(12), "kind": kind, "index": 0, "count": 1}
         self._publish("part", msgpack.packb(part | {"data": msgpack.packb(fields)}))
         return kind
+
+    async def flood(self) -> None:
+        """Heartbeats, as fast as the broker takes them, until it is cut off or cancelled."""
+        with suppress(OSError):
+            while True:
+                self._writer.write(
+                    1000 * _packed(_PUBLISH, _text(topics.up(self.account, "heartbeat")) + _BEAT)
+                )
+                await self._writer.drain()
+                await asyncio.sleep(0)
 
     async def receipt(self) -> None:
         rejected = msgpack.unpackb(await self._answer("receipt"))["rejected"]
@@ -116,11 +136,7 @@ class SimulatedDevice:
         self._send(_PUBLISH_QOS_1, _text(topics.up(self.account, kind)) + b"\0\1" + payload)
 
     def _send(self, first: int, body: bytes) -> None:
-        header, size = [first], len(body)
-        while size > 0x7F:
-            header.append(size & 0x7F | 0x80)
-            size >>= 7
-        self._writer.write(bytes([*header, size]) + body)
+        self._writer.write(_packed(first, body))
 
     async def _answer(self, kind: topics.DownKind) -> bytes:
         topic = _text(topics.down(self.account, kind))

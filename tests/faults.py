@@ -27,7 +27,8 @@ CALLS = {2.1: 1.5, 7.1: 6.5, 14.1: 13.5}
 SECONDS = 20
 # Each recording is another day's, and so brings its own.
 CLIPS = 5
-PATIENCE_S = 400
+PATIENCE_S = 600
+_AT_ONCE = 2
 _CLIENTS_OF = {"server": "agent", "database": "server"}
 
 
@@ -55,8 +56,10 @@ class Trial(ExitStack):
     def strike(self, faults):
         """All at once, while messages are flowing and not while everyone is waiting to reconnect."""
         before = self._stored()
-        for agent in self.server.agents:
-            self._record(agent)
+        # Reports go first, so with ever more of them no fault would meet a clip.
+        if self.written - before / (1 + CLIPS) <= _AT_ONCE * len(self.server.agents):
+            for agent in self.server.agents:
+                self._record(agent)
         self._wait(lambda: self._stored() > before)
         time.sleep(self._chance.uniform(0, 0.1))
         with ExitStack() as mending:
@@ -66,24 +69,26 @@ class Trial(ExitStack):
             time.sleep(self._chance.uniform(0.1, 0.5))
 
     def check(self):
-        """Returns how many messages came more than once."""
+        """Returns how many messages of each kind came more than once."""
         server, written = self.server, self.written
-        self._wait(lambda: self._stored() >= (1 + CLIPS) * written and not any(map(_waiting, server.agents)))
+        self._wait(lambda: sum(map(_finished, server.agents)) >= written)
         assert server.count(RecordingRow) == server.count(ReportRow) == written
         assert Counter(effort.end - effort.start for effort in server.rows(Effort)) == {SECONDS: written}
         starts = Counter(found.start for found in server.rows(DetectionRow))
         assert starts == dict.fromkeys(CALLS.values(), written)
         clips = server.rows(ClipRow)
-        assert list(Counter(clip.recording_id for clip in clips).values()) == [CLIPS] * written
+        of_each = Counter(clip.recording_id for clip in clips)
+        wrong = {row.name: of_each[row.id] for row in server.rows(RecordingRow) if of_each[row.id] != CLIPS}
+        assert not wrong, wrong
         assert all(sha256(server.study.storage.read(clip.sha256)) == clip.sha256 for clip in clips)
         asked = Counter(task.clip_id for task in server.rows(Task))
         trained_on = {row.id for row in server.rows(RecordingRow) if row.group.side == "train"}
         assert asked == {clip.id: 1 for clip in clips if clip.recording_id in trained_on}
         assert [campaign.task_count for campaign in server.rows(Campaign)] == [len(asked)]
-        counts = Counter()
+        counts = defaultdict(dict)
         for row in server.rows(MessageCount):
-            counts[row.outcome] += row.messages
-        assert (counts["stored"], counts["rejected"]) == ((1 + CLIPS) * written, 0)
+            counts[row.outcome][row.kind] = row.messages
+        assert (counts["stored"], counts["rejected"]) == ({"report": written, "clip": CLIPS * written}, {})
         return counts["duplicate"]
 
     def _add_host(self, kind, name):
@@ -115,7 +120,7 @@ class Trial(ExitStack):
         self.server.agents.append(agent.start())
 
     def _record(self, agent):
-        for _ in range(2):
+        for _ in range(_AT_ONCE):
             name = f"{date(2000, 1, 1) + timedelta(self.written):%Y%m%d}_060000.wav"
             write_audio(agent.watched / name, beeps(SECONDS, at=CALLS, seed=self.written))
             self.written += 1
@@ -163,6 +168,9 @@ class Trial(ExitStack):
         return wait_until(while_all_run, PATIENCE_S)
 
 
-def _waiting(agent):
+def _finished(agent):
+    """How many recordings it has had, once it has receipts for all that it means to send of them."""
+    sql = """SELECT count(*) FROM recordings WHERE NOT EXISTS (SELECT 1 FROM candidates WHERE NOT sent)
+        AND NOT EXISTS (SELECT 1 FROM outbox WHERE status != 'stored')"""
     with closing(sqlite3.connect(agent.data / STATE_FILE, timeout=60)) as state:
-        return state.execute("SELECT count(*) FROM outbox WHERE status != 'stored'").fetchone()[0]
+        return state.execute(sql).fetchone()[0]

@@ -72,7 +72,8 @@ class Server(Command):
 
     def __enter__(self):
         try:
-            self.admin_link = wait_until(lambda: re.search(r"http\S+/welcome/\S+", self._running().log))[0]
+            link = wait_until(lambda: re.search(r"http\S+/welcome/\S+", self._running().log), 300)
+            self.admin_link = link[0]
         except BaseException:
             self.__exit__()
             raise

@@ -11,7 +11,7 @@ from listenpost_edge.pipeline.scorer import score_blocks
 from listenpost_server.fleet.tables import ProblemRow
 from listenpost_server.results.tables import ClipRow, DetectionRow, Effort, RecordingRow, ReportRow, Run
 from listenpost_server.review.tables import Task
-from tests.stack import Server, read_metrics
+from tests.stack import read_metrics
 from tests.support import FRONT_END, beeps, tone_detector, wait_until, write_audio
 
 
@@ -21,8 +21,8 @@ def soundscape(seed=0):
     return beeps(60, at=[5.1, 30.1, 41.1], seed=seed) + faint
 
 
-def test_a_recording_becomes_effort_detections_and_tasks(server, tmp_path):
-    model = tone_detector()
+def test_a_recording_becomes_effort_detections_and_tasks(each_server, tmp_path):
+    server, model = each_server, tone_detector()
     server.release(model, uncertain_clips=4, best_clips=1, audit_clips=1)
     agent = server.add_agent().start()
     samples = soundscape()
@@ -122,11 +122,3 @@ def test_a_release_swaps_in_without_a_restart_or_a_lost_frame(server):
     assert [sum(report.histograms["beep"]) for report in server.rows(ReportRow)] == [19] * written
     assert server.count(DetectionRow) == written
     assert (agent.process.pid, agent.process.poll()) == (pid, None)
-
-
-def test_a_device_joins_and_reports_over_tls(tmp_path):
-    with Server(tmp_path, tls=True) as server:
-        server.log_in().release(tone_detector())
-        agent = server.add_agent().start()
-        write_audio(agent.watched / "one.wav", beeps(5, at=[1]))
-        wait_until(lambda: server.count(DetectionRow))

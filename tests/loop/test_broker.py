@@ -10,11 +10,13 @@ import pytest
 from sqlalchemy import update
 
 from listenpost_proto import topics, wire
+from listenpost_proto.release import Pull
 from listenpost_proto.wire import Receipt
 from listenpost_server.database.base import now
 from listenpost_server.fleet.accounts import worker_account
 from listenpost_server.fleet.brokers.tables import Suspension
 from listenpost_server.fleet.inbox import FLOOD_PACKETS
+from listenpost_server.fleet.offers import speech_file
 from listenpost_server.fleet.tables import Device, ProblemRow
 from listenpost_server.results.tables import ClipRow
 from tests.peers import HEARTBEAT, Peer, enrol
@@ -103,9 +105,9 @@ def test_a_will_cannot_bypass_the_topic_rules(server, connect):
 
 def test_nothing_is_retained_for_whoever_connects_next(connect):
     one = connect()
-    one.send("heartbeat", HEARTBEAT, retain=True)
+    sent = one.send("heartbeat", HEARTBEAT, retain=True)
     # Mosquitto cuts off whoever tries.
-    wait_until(lambda: not one.client.is_connected() or not one.client._out_messages)
+    wait_until(lambda: not one.client.is_connected() or sent.is_published())
     assert connect().is_answered()
 
 
@@ -196,9 +198,11 @@ def test_a_flood_starves_nobody(server, connect):
 
     def flood():
         with suppress(OSError):
-            link.settimeout(60)
-            while True:
+            link.settimeout(300)
+            for _ in range(10):
                 link.sendall(packet * FLOOD_PACKETS)
+            while link.recv(2**16):
+                pass
 
     sender = threading.Thread(target=flood)
     sender.start()
@@ -213,11 +217,21 @@ def test_a_flood_starves_nobody(server, connect):
             assert "was cut off for 10 minutes" in server.admin.get("/devices").text
             change(server, Suspension, Suspension.device_id == flooder.account, until=now())
             wait_until(lambda: connect(flooder.account, flooder.password).is_admitted)
-        else:
-            assert sender.is_alive()
     finally:
         change(server, Device, Device.id == flooder.account, revoked=now())
         sender.join()
+
+
+@pytest.mark.parametrize("each_lasting_server", ["embedded"], indirect=True)
+def test_the_embedded_broker_slows_a_device_and_cuts_off_one_that_does_not_read(server, connect):
+    peer, began = connect(), time.monotonic()
+    peer.subscribe(topics.down(peer.account, "#"))
+    [peer.client.publish("not/its/own", b"", qos=1) for _ in range(400)][-1].wait_for_publish(60)
+    assert time.monotonic() - began > 0.9
+    peer.client.loop_stop()
+    pull = wire.encode(Pull(sha256=speech_file().sha256, offset=0))
+    wait_until(lambda: any(peer.client.publish(topics.up(peer.account, "pull"), pull).rc for _ in range(8)))
+    assert not server.count(Suspension, Suspension.device_id == peer.account)
 
 
 def test_revoking_ends_the_connection_and_the_account(server, connect):

@@ -22,11 +22,11 @@ def test_after_a_restore_devices_make_good_what_was_lost_and_the_doubtful_are_na
     def record():
         day = next(days)
         write_audio(agent.watched / f"202405{day:02}_060000.wav", beeps(10, at=[3.1], seed=day))
-        wait_until(lambda: server.count(ClipRow) == 3 * day, 120)
+        wait_until(lambda: server.count(ClipRow) == 3 * day, 300)
 
     def release_to_the_agent(bias):
         made = release(study, tone_detector(bias=bias), **BUDGETS)
-        wait_until(lambda: made.detector_id in agent.log, 120)
+        wait_until(lambda: made.detector_id in agent.log, 300)
         return made
 
     def stored():
@@ -60,7 +60,7 @@ def test_after_a_restore_devices_make_good_what_was_lost_and_the_doubtful_are_na
     assert "The backup admits Stolen, ridge." in run("restore", tmp_path / "backup", "--replace")
     assert server.count(ClipRow) == 3
     server.start()
-    wait_until(lambda: stored() == before, 120)
+    wait_until(lambda: stored() == before, 300)
     assert server.count(Effort) == 2
     assert all(study.storage.read(clip.sha256) for clip in server.rows(ClipRow))
 

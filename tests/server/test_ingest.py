@@ -12,13 +12,14 @@ from listenpost_proto.records import Detection, Gap
 from listenpost_server.database.base import now
 from listenpost_server.fleet import ingest, storing
 from listenpost_server.fleet.brokers.tables import MessageCount
-from listenpost_server.fleet.inbox import FLOOD_PACKETS, Inbox, Packet
+from listenpost_server.fleet.inbox import FLOOD_PACKETS, FLOOD_PULLS, Inbox, Packet
 from listenpost_server.fleet.ingest import receive_parts
 from listenpost_server.fleet.tables import PartRow, ProblemRow
 from listenpost_server.results.tables import ClipRow, DetectionRow, Effort, Group, RecordingRow, Run
 from listenpost_server.results.tallies.upkeep import catch_up
 from listenpost_server.results.totals import EFFORT_SECONDS
 from listenpost_server.review.tables import Task
+from tests.server.campaigning import sqlite_only
 from tests.server.messages import clip, enrol, parts_of, receive_part, recording, report, rows, send
 
 
@@ -190,7 +191,7 @@ def test_devices_take_turns_and_a_flood_is_dropped():
         inbox.add(Packet("loud", "part", b"."))
     for number in range(300):
         inbox.add(Packet(f"quiet-{number}", "part", b"."))
-    groups = inbox.take_group() + inbox.take_group()
+    groups = [packet for _ in range(3) for packet in inbox.take_group()]
     assert len({packet.device for packet in groups}) == 301
     assert (len(groups) <= 300 + 9, inbox.flooding) == (True, set())
     for _ in range(20):
@@ -198,6 +199,16 @@ def test_devices_take_turns_and_a_flood_is_dropped():
     assert (bool(inbox), inbox.flooding) == (False, {"loud"})
 
 
+def test_pulling_without_end_is_a_flood_however_slowly():
+    inbox = Inbox()
+    for _ in range(FLOOD_PULLS + 1):
+        assert not inbox.flooding
+        inbox.take_group()
+        inbox.add(Packet("greedy", "pull", b"."))
+    assert inbox.flooding == {"greedy"}
+
+
+@sqlite_only
 def test_a_failing_disk_gives_no_receipt_so_the_device_sends_again(study):
     (study.settings.data / "files").write_text("in the way")
     assert together(study, clip(), report()) == {1: None}

@@ -130,6 +130,7 @@ class Outbox:
     def resend(self, held: Sequence[tuple[float, float]]) -> None:
         """`held` says, for each of the server's eras, up to when it still has what it gave receipts for."""
         if not held or held == self._held:
+            self._held = held
             return
         is_held = " OR ".join(["era = ? AND receipted <= ?"] * len(held))
         sql = f"UPDATE outbox SET status = 'waiting', created = ? WHERE status = 'stored' AND NOT ({is_held})"

@@ -89,7 +89,7 @@ class _Worker:
         until, quiet_s = time.monotonic() + _GATHER_S, 0.0
         while message:
             if parts := topics.parse(message.topic):
-                self._inbox.add(Packet(parts[1], parts[2], message.payload))
+                self._inbox.add(Packet(parts[1], parts[2], bytes(message.payload)))
                 # A pull needs no commit, and its device sends the next only when it has the answer.
                 quiet_s = quiet_s if parts[2] == "pull" else _QUIET_S
             message = self._connection.receive(quiet_s) if time.monotonic() < until else None
@@ -130,9 +130,7 @@ class _Worker:
         def write(session: Session) -> None:
             for device in admitted_among(session, self._inbox.flooding):
                 minutes = SUSPENDED_FOR.total_seconds() / 60
-                cause = (
-                    f"it sent far more at once than an agent does, and was cut off for {minutes:.0f} minutes"
-                )
+                cause = f"it sent far more than an agent does, and was cut off for {minutes:.0f} minutes"
                 log.warning("Suspended %s: %s", device, cause)
                 suspend(session, device)
                 store_problem(session, device, Problem(name=f"A flood on {now():%Y-%m-%d}", cause=cause))

@@ -1,14 +1,22 @@
 """Packets that wait for an ingest worker. Devices take turns, so that none waits behind another's flood."""
 
-from collections import deque
+import time
+from collections import Counter, deque
 from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from listenpost_proto.card import MAX_DETECTOR_BYTES
+from listenpost_proto.release import CHUNK_BYTES
 
 # A device has eight messages in flight at most, of which two may be clips of 48 MiB in 256 parts.
 FLOOD_PACKETS = 2048
 FLOOD_BYTES = 200 * 2**20
+# Mosquitto holds the chunks that a device asks for and does not read.
+FLOOD_PULLS = 2 * MAX_DETECTOR_BYTES // CHUNK_BYTES
+_PULLS_COUNTED_S = 600
 _ALL_BYTES = 400 * 2**20
-_GROUP_PACKETS = 256
+# People's answers wait while a group is committed.
+_GROUP_PACKETS = 128
 _GROUP_BYTES = 16 * 2**20
 _TURNS_IN_A_GROUP = 8
 
@@ -27,11 +35,13 @@ class _Queue:
 
 class Inbox:
     def __init__(self) -> None:
-        # Devices that have had more waiting than an agent ever sends.
+        # Devices that have sent more than an agent ever does.
         self.flooding: set[str] = set()
         # The device whose turn it is comes first.
         self._queues: dict[str, _Queue] = {}
         self._size = 0
+        self._pulls: Counter[str] = Counter()
+        self._pulls_until = 0.0
 
     def __bool__(self) -> bool:
         return bool(self._queues)
@@ -44,7 +54,7 @@ class Inbox:
         queue.packets.append(packet)
         queue.size += len(packet.payload)
         self._size += len(packet.payload)
-        if len(queue.packets) > FLOOD_PACKETS or queue.size > FLOOD_BYTES:
+        if len(queue.packets) > FLOOD_PACKETS or queue.size > FLOOD_BYTES or self._pulls_too_much(packet):
             self.flooding.add(packet.device)
             self.forget(packet.device)
 
@@ -60,6 +70,14 @@ class Inbox:
                     return group
                 group.append(self._take(device))
         return group
+
+    def _pulls_too_much(self, packet: Packet) -> bool:
+        if packet.kind != "pull":
+            return False
+        if time.monotonic() > self._pulls_until:
+            self._pulls, self._pulls_until = Counter(), time.monotonic() + _PULLS_COUNTED_S
+        self._pulls[packet.device] += 1
+        return self._pulls[packet.device] > FLOOD_PULLS
 
     def _take(self, device: str) -> Packet:
         queue = self._queues.pop(device)

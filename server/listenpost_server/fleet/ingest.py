@@ -44,16 +44,16 @@ def receive_parts(
             rejected.append((device, part.message, str(error)))
         except Exception:
             log.exception("Could not read a message from %s, which keeps it.", device)
-    for group, error in commit_together(study, _with_audio_stored(study, deliveries), store_messages):
-        if error is None:
+    for group, failure in commit_together(study, _with_audio_stored(study, deliveries), store_messages):
+        if failure is None:
             stamp = era, now().timestamp()
             yield from ((one.device, Receipt(message=one.id, stamp=stamp)) for one in group)
-        elif isinstance(error, MalformedError):
-            rejected.append((group[0].device, group[0].id, str(error)))
-        elif isinstance(error, _UNSTORABLE) or isinstance(error.__cause__, OverflowError):
+        elif isinstance(failure, MalformedError):
+            rejected.append((group[0].device, group[0].id, str(failure)))
+        elif isinstance(failure, _UNSTORABLE) or isinstance(failure.__cause__, OverflowError):
             rejected.append((group[0].device, group[0].id, "it holds values that cannot be stored"))
         else:
-            log.error("Could not store a message from %s, which keeps it.", group[0].device, exc_info=error)
+            log.error("Could not store a message from %s, which keeps it.", group[0].device, exc_info=failure)
     reject(study, [(device, cause) for device, _, cause in rejected])
     yield from ((device, Receipt(message=message, rejected=cause)) for device, message, cause in rejected)
 

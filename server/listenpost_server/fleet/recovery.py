@@ -1,8 +1,8 @@
 """After a restore from a backup: what devices must send again, and which devices a lead must look at.
 
-Each restore begins an era. A receipt names its era and time, and each reply says up to when the study still
-holds what it took in each era. So it does not matter how long the old server ran on, or how often a device slept
-through a restore.
+Each restore begins an era. A receipt names its era and time, and each reply says up to when the study
+still holds what it took in each era. So it does not matter how long the old server ran on, or how many
+restores a device slept through.
 """
 
 from collections.abc import Collection, Sequence
@@ -25,7 +25,7 @@ _NAMES_PRINTED = 20
 
 class History(NamedTuple):
     era: float
-    # For each era that led to this one, the time up to which its messages are here. Empty if nothing was lost.
+    # For each era that led to this one, the time up to which its messages are here. Empty in the first.
     held: tuple[tuple[float, float], ...]
 
 
@@ -42,6 +42,8 @@ def after_restore(study: Study) -> list[str]:
         restore = Restore(last_heard=session.scalar(select(func.max(Device.last_seen))), created=now())
         session.add(restore)
         session.execute(delete(Stranger))
+        # On Mosquitto devices stay connected, and would else hear of it only at their next heartbeat.
+        session.execute(update(Device).values(has_news=True))
         names = [device.name for device in _admitted_before(session, restore.created)]
     lines = [
         "A device that joined after the backup is refused. Give it a new join string; its outbox is kept."
@@ -52,7 +54,7 @@ def after_restore(study: Study) -> list[str]:
     return [
         "Devices will send again what the backup lacks, as far as they still hold it.",
         f"The backup admits {', '.join(names[:_NAMES_PRINTED])}{more}.",
-        "If you revoked any of them after it was made, revoke it again on the Devices page, and confirm the rest.",
+        "On the Devices page, revoke again any that you revoked after the backup, and confirm the rest.",
         *lines,
     ]
 

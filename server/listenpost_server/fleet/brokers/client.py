@@ -67,7 +67,7 @@ class Connection:
         self.send(topic, payload)
         if (answer := self.receive(_PATIENCE_S)) is None:
             raise TimeoutError(f"nothing answers on {topic}")
-        return answer.payload
+        return bytes(answer.payload)
 
     def _expect(self, what: str) -> None:
         self._wait_for(self._answers, _PATIENCE_S)

@@ -2,7 +2,7 @@
 
 Left alone it takes packets of any size and at any rate, never notices a silent link, lets a failed login
 evict the client whose id it names, hands out others' retained messages, lets a will bypass the topic rules,
-keeps without limit what an absent client misses, and grants shared subscriptions but delivers nothing on them.
+keeps without limit what an absent client misses, and delivers nothing on shared subscriptions.
 """
 
 import asyncio
