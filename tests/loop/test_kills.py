@@ -8,10 +8,11 @@ EMBEDDED = [
     [("kill", "worker")],
     [("cut", "agent")],
     [("kill", "broker")],
-    [("kill", "agent"), ("kill", "server")],
     [("cut", "server")],
+    [("kill", "agent"), ("kill", "server")],
 ]
-PRODUCTION = [*EMBEDDED, [("kill", "database")], [("cut", "database")]]
+# `test_recovery` kills the whole server on both stacks.
+PRODUCTION = [*EMBEDDED[:-1], [("kill", "agent")], [("kill", "database")], [("cut", "database")]]
 
 
 @pytest.mark.parametrize("strikes", [EMBEDDED, PRODUCTION], ids=["embedded", "production"])

@@ -1,16 +1,18 @@
 """What becomes of a fleet when its server is restored from an older backup."""
 
-import os
 from contextlib import closing, suppress
 
+import pytest
 from sqlalchemy import update
 
 from listenpost_server.database.base import now
 from listenpost_server.fleet.tables import Device
+from listenpost_server.operations.backing_up import back_up
+from listenpost_server.operations.restoring import restore
 from listenpost_server.results.tables import ClipRow, DetectionRow, Effort, Run
 from tests.peers import Peer, enrol, release
 from tests.stack import PASSWORD
-from tests.support import beeps, listenpost, tone_detector, wait_until, write_audio
+from tests.support import beeps, tone_detector, wait_until, write_audio
 
 BUDGETS = {"uncertain_clips": 2, "best_clips": 1, "audit_clips": 0, "withhold_speech": False}
 
@@ -32,11 +34,6 @@ def test_after_a_restore_devices_make_good_what_was_lost_and_the_doubtful_are_na
     def stored():
         return [[row.id for row in server.rows(table)] for table in (Run, DetectionRow, ClipRow)]
 
-    def run(*arguments):
-        done = listenpost(*arguments, env={**os.environ, **server.settings.environment()})
-        assert done.returncode == 0, done.stderr
-        return done.stdout + done.stderr
-
     def is_admitted(login):
         with suppress(OSError), closing(Peer(study, *login)) as peer:
             return peer.is_admitted
@@ -44,7 +41,7 @@ def test_after_a_restore_devices_make_good_what_was_lost_and_the_doubtful_are_na
     agent, stolen = server.add_agent().start(), enrol(study, "Stolen")
     release_to_the_agent(-6)
     record()
-    run("backup", tmp_path / "backup")
+    backup = back_up(server.settings, tmp_path / "backup", pytest.fail)
 
     release_to_the_agent(-6.1)
     release_to_the_agent(-6.2)
@@ -57,7 +54,10 @@ def test_after_a_restore_devices_make_good_what_was_lost_and_the_doubtful_are_na
 
     server.kill()
     study.engine.dispose()
-    assert "The backup admits Stolen, ridge." in run("restore", tmp_path / "backup", "--replace")
+    assert (
+        "The backup admits Stolen, ridge."
+        in restore(backup, server.settings, pytest.fail, replace=True).notes
+    )
     assert server.count(ClipRow) == 3
     server.start()
     wait_until(lambda: stored() == before, 300)
