@@ -8,7 +8,7 @@ and count as labels. Answers come from the published labels. The score is averag
 clips with a fold, which are never trained on or asked about.
 
 Picks come from `learning.picks.pick`, as on the server. A training with the recipe `quick` takes a minute,
-and this needs 200, so the learner is that recipe's network, augmentation and fitting, from scratch every
+and this needs over 200, so the learner is that recipe's network, augmentation and fitting, from scratch every
 round, but for fewer steps on spectrograms of half the size each way, and with the last network in place of
 the screening of unlabelled audio. `--quick` plays one repeat, and then trains the real recipe on its 400
 labels and on all.
@@ -16,6 +16,7 @@ labels and on all.
 
 import argparse
 import csv
+import sys
 import time
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -152,6 +153,7 @@ def play(folder, rules, steps, repeat):
             scores, score = learn(folder, pool, labelled, scores, rng, steps)
             rows.append((len(labelled), (clips.truth[labelled].sum() - FIRST_CALLS) / hidden, score))
         results[rule] = np.array(rows), pool, labelled
+    print(f"Played repeat {repeat + 1}", file=sys.stderr)
     return results
 
 

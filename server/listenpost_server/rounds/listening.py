@@ -100,7 +100,7 @@ def listen(study: Study, model: Path, hours: float, skip: int, progress: Callabl
                 for run in channels:
                     for target, scores in zip(card.target_names, run.scores.T, strict=True):
                         best = peaks(scores)
-                        starts = best * card.front_end.hop_s
+                        starts = best.astype(np.float64) * card.front_end.hop_s
                         keep(target, Frames(one.id, run.channel, one.site, starts, scores[best]))
             progress(done / size)
     study.storage.fetch(clip.sha256 or "" for clip in clips)
