@@ -7,12 +7,22 @@ if TYPE_CHECKING:
     from listenpost_models.panel.files import agreement, consensus
     from listenpost_proto.errors import ListenpostError
 
+    from .batch_training import train_on_batch
     from .evaluating import evaluate
     from .scanning import scan
     from .searching import search
     from .training import train
 
-__all__ = ["ListenpostError", "agreement", "consensus", "evaluate", "scan", "search", "train"]
+__all__ = [
+    "ListenpostError",
+    "agreement",
+    "consensus",
+    "evaluate",
+    "scan",
+    "search",
+    "train",
+    "train_on_batch",
+]
 
 # Imported on first use, so that the command starts without the numerical libraries.
 _HOMES = {
@@ -23,6 +33,7 @@ _HOMES = {
     "scan": "listenpost.scanning",
     "search": "listenpost.searching",
     "train": "listenpost.training",
+    "train_on_batch": "listenpost.batch_training",
 }
 
 
