@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from .terminal import EXIT_SOME_UNREADABLE, progress_bar, say
+from .train import AllReviewed, Reviewed
 
 if TYPE_CHECKING:
     from listenpost_models.evaluation.records import Findings
@@ -44,12 +45,8 @@ def evaluate(
     target: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="A target to report on.", show_default="all")
     ] = None,
-    all_reviewed: Annotated[
-        bool, typer.Option("--all-reviewed", help="Recordings that the labels do not name hold no calls.")
-    ] = False,
-    reviewed: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A table of the only audio that was fully labelled.")
-    ] = None,
+    all_reviewed: AllReviewed = False,
+    reviewed: Reviewed = None,
     subgroups: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A table file,subgroup. The report shows these names.")
     ] = None,

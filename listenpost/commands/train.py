@@ -13,6 +13,13 @@ if TYPE_CHECKING:
 
 _DOUBTS_SAID = 5
 
+AllReviewed = Annotated[
+    bool, typer.Option("--all-reviewed", help="Recordings that the labels do not name hold no calls.")
+]
+Reviewed = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="A table of the only audio that was fully labelled.")
+]
+
 
 def train(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL.onnx", help="The file to write.")],
@@ -50,12 +57,8 @@ def train(
     like: Annotated[
         Path | None, typer.Option(metavar="MODEL.onnx", help="Take the settings from this detector's card.")
     ] = None,
-    all_reviewed: Annotated[
-        bool, typer.Option("--all-reviewed", help="Recordings that the labels do not name hold no calls.")
-    ] = False,
-    reviewed: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A table of the only audio that was fully labelled.")
-    ] = None,
+    all_reviewed: AllReviewed = False,
+    reviewed: Reviewed = None,
     unlabelled: Annotated[
         list[Path] | None, typer.Option(metavar="DIR", help="More audio from the same places.")
     ] = None,

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-import scipy.sparse
 from numpy.typing import NDArray
 
 from listenpost_edge.pipeline.detector import Detector, Scores
@@ -16,7 +15,11 @@ from listenpost_proto.base import Record
 from listenpost_proto.errors import UnreadableError
 from listenpost_proto.spans import Span, union
 
+from .evaluation.ranked import ranking_statistics
+from .evaluation.scoring import on_frames
 from .material import LabelledAudio
+from .panel.bootstrap import difference, estimate
+from .ranking import curve
 from .splits import MIN_CALLS
 from .truth import frame_truth, labelled
 
@@ -131,52 +134,28 @@ def compare_scores(
         return Comparison(verdict="cannot tell", calls=calls, reason=reason)
     if truth.all():
         return Comparison(verdict="cannot tell", calls=calls, reason="The held-out audio has only calls.")
-    block_of = np.unique(blocks, return_inverse=True)[1]
-    count = int(block_of.max()) + 1
-    old, new = (_BlockCurve(scores, truth > 0, weights, block_of) for scores in (current, candidate))
-    random = np.random.default_rng(0)
-    draws = (np.bincount(random.integers(count, size=count), minlength=count) for _ in range(_REPLICATES))
-    differences = [new.average_precision(draw) - old.average_precision(draw) for draw in draws]
-    low, high = np.nanpercentile(differences, [2.5, 97.5])
+    old, new = (ranking_statistics(truth > 0, scores, weights)[0] for scores in (current, candidate))
+    gain = estimate(difference(new, old), blocks, replicates=_REPLICATES)
+    if gain.low is None or gain.high is None:
+        return Comparison(verdict="cannot tell", calls=calls, reason=gain.note)
     return Comparison(
-        verdict="better" if low > 0 else "worse" if high < 0 else "no clear difference",
+        verdict="better" if gain.low > 0 else "worse" if gain.high < 0 else "no clear difference",
         calls=calls,
-        current=old.average_precision(np.ones(count)),
-        candidate=new.average_precision(np.ones(count)),
-        low=low,
-        high=high,
+        current=curve(truth, current, weights).average_precision,
+        candidate=curve(truth, candidate, weights).average_precision,
+        low=gain.low,
+        high=gain.high,
     )
-
-
-class _BlockCurve:
-    """Each block's weight at each score that a call has, so that a replicate costs no sorting."""
-
-    def __init__(
-        self, scores: Array, truth: NDArray[np.bool_], weights: Array, blocks: NDArray[np.intp]
-    ) -> None:
-        thresholds = np.unique(-scores[truth])
-        place = (np.searchsorted(thresholds, -scores), blocks)
-        shape = (len(thresholds) + 1, blocks.max() + 1)
-        self._hits = scipy.sparse.csr_array((weights * truth, place), shape)[:-1]
-        self._flagged = scipy.sparse.csr_array((weights, place), shape)[:-1]
-
-    def average_precision(self, times_drawn: NDArray[np.number]) -> float:
-        hits, flagged = self._hits @ times_drawn, self._flagged @ times_drawn
-        if not hits.any():
-            return np.nan
-        precision = hits.cumsum() / np.maximum(flagged.cumsum(), 1e-12)
-        return float(precision @ hits / hits.sum())
 
 
 def side_by_side(detectors: Sequence[Detector], scored: Sequence[Scores], target: str) -> Array:
     """Each detector's scores of one stretch of audio, as columns, on the first one's frames."""
-    hop_s, columns = detectors[0].card.front_end.hop_s, np.full((len(scored[0]), len(detectors)), np.nan)
+    first, columns = detectors[0].card.front_end, np.full((len(scored[0]), len(detectors)), np.nan)
+    starts = np.arange(len(columns), dtype=np.float64) * first.hop_s
     for place, (detector, scores) in enumerate(zip(detectors, scored, strict=True)):
         if target in (names := detector.card.target_names):
-            own = scores[:, names.index(target)]
-            columns[:, place] = np.nan_to_num(
-                _on_frames(own, detector.card.front_end.hop_s, len(columns), hop_s)
-            )
+            own, hop_s = scores[:, names.index(target)], detector.card.front_end.hop_s
+            columns[:, place] = np.nan_to_num(on_frames(own, hop_s, starts, starts + first.frame_s))
     return columns
 
 
@@ -203,15 +182,3 @@ def _judged_frames(
 def _score(detector: Detector, audio: LabelledAudio, channel: int) -> Scores:
     with open_audio(audio.path) as file:
         return score_blocks(detector, file.sample_rate, (block[:, channel] for block in file.blocks()))[0]
-
-
-def _on_frames(scores: Scores, hop_s: float, frames: int, other_hop_s: float) -> Scores:
-    """Scores moved onto another detector's frames: for each, the highest of those centred nearest to it."""
-
-    def nearest(count: int, from_hop: float, to_hop: float, limit: int) -> NDArray[np.intp]:
-        centres = np.arange(1, count + 1) * from_hop
-        return np.asarray(np.clip(np.rint(centres / to_hop) - 1, 0, limit - 1), np.intp)
-
-    moved = scores[nearest(frames, other_hop_s, hop_s, len(scores))]
-    np.fmax.at(moved, nearest(len(scores), hop_s, other_hop_s, frames), scores)
-    return moved

@@ -17,7 +17,7 @@ from listenpost_server.fleet.releases import speech_model
 from listenpost_server.results.tables import ClipRow, DetectionRow
 from listenpost_server.review.tables import Task
 from tests.stack import Server
-from tests.support import beeps, missing, tone_detector, wait_until, write_audio
+from tests.support import THOROUGH, beeps, missing, tone_detector, wait_until, write_audio
 
 CLIP_S = 3.6
 VOICES = ("en-us", "en-gb+f2", "en-gb-scotland+m3", "en-us+f4", "es+m1", "de+f1", "fr+m7", "pt+f3")
@@ -60,8 +60,9 @@ def test_speech_in_real_soundscapes_is_withheld(shared_data, speech_filter):
     scenes = [
         soundfile.read(path, dtype="float32") for path in sorted(shared_data.glob("background/audio/*"))
     ]
+    repeats = 4 if THOROUGH else 1
     withheld = {5: [], 0: [], -5: [], -15: [], -np.inf: []}
-    for index, (sentence, voice) in enumerate([(s, v) for s in SENTENCES for v in VOICES] * 4):
+    for index, (sentence, voice) in enumerate([(s, v) for s in SENTENCES for v in VOICES] * repeats):
         scene, rate = scenes[index % len(scenes)]
         background = scene[random.integers(len(scene) - round(CLIP_S * rate)) :][: round(CLIP_S * rate)]
         spoken, offset = speak(sentence, voice, rate), random.integers(round(1.5 * rate))
@@ -80,7 +81,7 @@ def test_animal_calls_are_seldom_withheld(shared_data, speech_filter, folder, mo
     with (shared_data / folder / "annotations.csv").open() as file:
         names = sorted({row["file"] for row in csv.DictReader(file)})
     withheld = []
-    for name in names:
+    for name in names[:: 1 if THOROUGH else 4]:
         with open_audio(shared_data / folder / "audio" / name) as audio:
             withheld.append(speech_filter.holds_speech(audio, 0, (0, audio.length / audio.sample_rate)))
     print(f"{folder}: {sum(withheld)} of {len(withheld)} withheld")

@@ -10,7 +10,7 @@ from listenpost_server.people.tables import Person
 from listenpost_server.review.tables import LabelRow, Task
 from tests.loop.browsing import SIZES, assert_accessible, join, log_in
 from tests.server.campaigning import write_card
-from tests.support import wait_until
+from tests.support import THOROUGH, wait_until
 
 NAME = "Dawn <i>chorus</i>"
 
@@ -44,7 +44,7 @@ def answer_clips(page, tasks, judge, answered, most=99):
     return answered
 
 
-@pytest.mark.parametrize("size", SIZES)
+@pytest.mark.parametrize("size", SIZES if THOROUGH else ["phone"])
 def test_a_campaign_from_its_form_to_the_report(server, new_page, tmp_path, size):
     server.admin.post("/archives", data={"folder": write_card(tmp_path / "card", seconds=10)})
     server.admin.post("/people", data={"role": "annotator"})

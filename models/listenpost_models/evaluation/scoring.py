@@ -57,7 +57,7 @@ def score_pieces(
             for target in set(targets) & set(card.target_names):
                 units, column = found[target].units, scores[:, card.target_names.index(target)]
                 own = frames[target][units.channel[frames[target]] == channel]
-                moved = _on_frames(column, card.front_end.hop_s, units.start[own], units.end[own])
+                moved = on_frames(column, card.front_end.hop_s, units.start[own], units.end[own])
                 found[target].scores[row, own] = np.nan_to_num(moved) if row else moved
     return {name: replace(x, units=x.units.on(~np.isnan(x.scores[0]))) for name, x in found.items()}
 
@@ -91,7 +91,7 @@ def _scorers(
                 raise
 
 
-def _on_frames(scores: Floats, hop_s: float, starts: Floats, ends: Floats) -> Floats:
+def on_frames(scores: Floats, hop_s: float, starts: Floats, ends: Floats) -> Floats:
     """For each span, the highest of the frames centred in its middle half, or else the nearest frame."""
     if not len(scores):
         return np.full(len(starts), np.nan)
