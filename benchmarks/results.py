@@ -47,7 +47,8 @@ PAGES = (
         "/detections?first_day=2024-01-05&last_day=2024-01-09&page=10",
     ),
     *("/activity", "/activity?target=owl&site=Site 7", "/sites", "/sites/7", "/presence", "/presence?days=2"),
-    "/exports",
+    *("/exports", "/audits", "/audits/gate", "/audits/drift", "/reports", "/studies", "/rounds", "/explore"),
+    *("/review", "/campaigns", "/labels", "/archives", "/detectors", "/devices", "/jobs"),
 )
 
 

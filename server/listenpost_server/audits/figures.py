@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -39,29 +40,37 @@ class Figures:
 
 def audit_figures(audit: Audit, units: Sequence[Unit], wanted: float = WANTED_PRECISION) -> Figures:
     """Give it `drawn_units`, so that it knows what is unanswered."""
-    sample, score = sample_of(audit, units), np.array([one.score for one in units])
+    figures = _figures(tuple(units), audit.threshold, audit.range_from, audit.seed, wanted)
+    notes = figures.caveats + audit.notes
+    if audit.scope == "all":
+        notes.insert(0, "The sample may hold audio that the detector trained on, which flatters it.")
+    if any(one.is_simulated for one in units):
+        notes.insert(0, "Some answers are from simulated annotators.")
+    return replace(figures, caveats=notes)
+
+
+@lru_cache(maxsize=4)
+def _figures(
+    units: tuple[Unit, ...], threshold: float, range_from: float, seed: int, wanted: float
+) -> Figures:
+    """Kept until an answer changes, as intervals for dozens of sites take seconds."""
+    sample, score = sample_of(units, threshold, range_from), np.array([one.score for one in units])
     sites = np.array([one.site or "No site" for one in units])
     types = np.array([one.recorder_type or "Unknown" for one in units])
 
     def way(sample: Sample) -> Way:
         by_site, by_type = (
             {
-                name: estimate(sample, names == name, replicates=_SUBGROUP_REPLICATES, seed=audit.seed)
+                name: estimate(sample, names == name, replicates=_SUBGROUP_REPLICATES, seed=seed)
                 for name in np.unique(names).tolist()
             }
             for names in (sites, types)
         )
-        return Way(estimate(sample, seed=audit.seed), by_site, by_type, threshold_for(sample, score, wanted))
+        return Way(estimate(sample, seed=seed), by_site, by_type, threshold_for(sample, score, wanted))
 
     uncertain, as_no = uncertain_answers(sample), way(sample)
-    notes = caveats(sample, as_no.whole)
-    if audit.scope == "all":
-        notes.insert(0, "The sample may hold audio that the detector trained on, which flatters it.")
-    if any(one.is_simulated for one in units):
-        notes.insert(0, "Some answers are from simulated annotators.")
-    return Figures(
-        uncertain, as_no, way(sample.counting_uncertain()) if uncertain else as_no, notes + audit.notes
-    )
+    as_yes = way(sample.counting_uncertain()) if uncertain else as_no
+    return Figures(uncertain, as_no, as_yes, caveats(sample, as_no.whole))
 
 
 def strata_of(audit: Audit, units: Sequence[Unit]) -> list[Json]:

@@ -44,7 +44,7 @@ class Unit:
     verdict: Verdict | None = None
     is_simulated: bool = False
     # By the person's id. Only `audit_units` fills it in.
-    verdicts: dict[int, Verdict] = field(default_factory=dict)
+    verdicts: dict[int, Verdict] = field(default_factory=dict, hash=False)
 
     def labelled(self, target: str) -> LabelledClip:
         """Only the frame was asked about, so the context around it stays unreviewed."""
@@ -71,20 +71,20 @@ def drawn_units(session: Session, audit: Audit) -> list[Unit]:
     return [Unit(*row, *said.get(row[0], ())) for row in rows]
 
 
-def sample_of(audit: Audit, units: Sequence[Unit]) -> Sample:
+def sample_of(units: Sequence[Unit], threshold: float, range_from: float) -> Sample:
     score = np.array([one.score for one in units])
     return Sample(
         np.array([one.stratum for one in units], np.intp),
         np.array([one.weight for one in units]),
-        score >= audit.threshold,
-        score >= audit.range_from,
+        score >= threshold,
+        score >= range_from,
         np.array([ANSWERS[one.verdict] for one in units]),
     )
 
 
 def answered_units(audit: Audit, drawn: Sequence[Unit]) -> list[Unit]:
     """Each also stands for its part of the stratum's unanswered ones."""
-    weights = sample_of(audit, drawn).answered_weight.tolist()
+    weights = sample_of(drawn, audit.threshold, audit.range_from).answered_weight.tolist()
     return [replace(one, weight=weight) for one, weight in zip(drawn, weights, strict=True) if one.verdict]
 
 
