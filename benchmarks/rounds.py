@@ -1,6 +1,6 @@
 """How many labels rounds need on the `whale-clips` pool, beside random picking and van Osta's rule.
 
-    python -m benchmarks.rounds DATA/whale-clips [--repeats 10] [--jobs 2] [--plot docs/rounds.png]
+    python -m benchmarks.rounds DATA/whale-clips [--repeats 10] [--jobs 2] [--plot docs/images/rounds.png]
     python -m benchmarks.rounds DATA/whale-clips --quick
 
 The pool is the clips without a fold, with calls thinned at random to 2%. Five of those calls start it,

@@ -54,10 +54,12 @@ def test_after_a_restore_devices_make_good_what_was_lost_and_the_doubtful_are_na
 
     server.kill()
     study.engine.dispose()
-    assert (
-        "The backup admits Stolen, ridge."
-        in restore(backup, server.settings, pytest.fail, replace=True).notes
-    )
+    # Only a database that is lost with it cannot say whom it had revoked.
+    if is_lost := not server.settings.database_url:
+        for file in server.settings.data.glob("study.db*"):
+            file.write_bytes(b"damaged" * 1000)
+    notes = restore(backup, server.settings, pytest.fail, replace=True).notes
+    assert f"The backup admits {'Stolen, ' * is_lost}ridge." in notes
     assert server.count(ClipRow) == 3
     server.start()
     wait_until(lambda: stored() == before, 300)
@@ -69,9 +71,10 @@ def test_after_a_restore_devices_make_good_what_was_lost_and_the_doubtful_are_na
     assert server.count(Run, Run.detector_id == newest.detector_id) == 1
 
     assert not is_admitted(late)
-    wait_until(lambda: is_admitted(stolen))
-    with closing(Peer(study, *stolen)) as peer:
-        assert peer.is_answered()
+    wait_until(lambda: is_admitted(stolen) == is_lost)
+    if is_lost:
+        with closing(Peer(study, *stolen)) as peer:
+            assert peer.is_answered()
     server.admin.post("/login", data={"name": "Lead", "password": PASSWORD}).raise_for_status()
 
     def notice():
@@ -79,6 +82,6 @@ def test_after_a_restore_devices_make_good_what_was_lost_and_the_doubtful_are_na
         return " ".join(page.partition('id="restore"')[2].partition("</section>")[0].split())
 
     wait_until(lambda: f"joined after the backup: <strong>{late[0]}<" in notice())
-    assert 'Stolen</a> <span class="tag">is back' in notice()
+    assert ('Stolen</a> <span class="tag">is back' in notice()) == is_lost
     server.admin.post("/restore/confirm").raise_for_status()
     assert not notice()

@@ -65,7 +65,7 @@ def test_a_study_moves_to_postgresql_and_s3_and_back_unchanged(
     study, tmp_path, postgres_cluster, seaweed, monkeypatch
 ):
     # What it adds for the devices' sake has its own tests.
-    monkeypatch.setattr(restoring, "after_restore", lambda study: [])
+    monkeypatch.setattr(restoring, "after_restore", lambda study, revoked: [])
     fill(study)
     before = contents(study)
     assert len(before[1]) == 3
@@ -75,7 +75,7 @@ def test_a_study_moves_to_postgresql_and_s3_and_back_unchanged(
     backup = back_up(study.settings, tmp_path / "first", pytest.fail)
     study.engine.dispose()
     aside = restore(backup, there, pytest.fail, replace=True).set_aside
-    assert {path.name for path in aside.iterdir()} == {"study.db", "keys", "files"}
+    assert {path.name for path in aside.iterdir()} >= {"study.db", "keys", "files"}
     moved = open_study(there)
     assert contents(moved) == before
 
@@ -225,7 +225,7 @@ def test_a_later_release_reads_the_backup_and_a_broken_off_restore_is_not_served
     monkeypatch.setattr(migrate, "MIGRATIONS", later)
     settings = Settings(data=tmp_path / "restored")
     with monkeypatch.context() as broken:
-        broken.setattr(restoring, "after_restore", lambda study: 1 / 0)
+        broken.setattr(restoring, "after_restore", lambda study, revoked: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             restore(backup, settings, pytest.fail)
     with pytest.raises(ListenpostError, match="did not finish"), as_server(settings.data):

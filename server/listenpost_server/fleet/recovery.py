@@ -36,9 +36,15 @@ class Notice(NamedTuple):
     strangers: Sequence[str]
 
 
-def after_restore(study: Study) -> list[str]:
-    """Call once the backup is in place, before serving. Returns what to tell the person who restored it."""
+def after_restore(study: Study, revoked: Collection[str] = ()) -> list[str]:
+    """Call once the backup is in place, before serving. Returns what to tell the person who restored it.
+
+    `revoked` are the devices that are known to have been revoked, perhaps after the backup.
+    """
     with study.write() as session:
+        session.execute(
+            update(Device).where(Device.id.in_(revoked)).filter_by(revoked=None).values(revoked=now())
+        )
         restore = Restore(last_heard=session.scalar(select(func.max(Device.last_seen))), created=now())
         session.add(restore)
         session.execute(delete(Stranger))

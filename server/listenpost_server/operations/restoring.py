@@ -2,12 +2,16 @@
 
 import os
 import shutil
+import sqlite3
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from sqlalchemy import delete
+from sqlalchemy import create_engine, delete, select
+from sqlalchemy.exc import SQLAlchemyError
 
 from listenpost_proto.errors import ListenpostError
 from listenpost_proto.files import sync_folder, write_durably
@@ -15,6 +19,7 @@ from listenpost_proto.files import sync_folder, write_durably
 from ..database.base import now
 from ..database.migrate import upgrade
 from ..fleet.recovery import after_restore
+from ..fleet.tables import Device
 from ..people.tables import Login, PersonInvitation
 from ..settings import Settings, without_secrets
 from ..storage import DIGEST, Storage, digest_of, side_by_side
@@ -71,7 +76,7 @@ def restore(backup: Backup, settings: Settings, warn: Warn, *, replace: bool = F
                     _put_files(backup, storage, warn)
                 _put_database(scratch, study)
                 _put_keys(backup, data)
-                return Restored(aside, _recover(settings))
+                return Restored(aside, _recover(settings, _revoked_in(aside)))
         finally:
             study.engine.dispose()
             scratch.unlink(missing_ok=True)
@@ -171,13 +176,28 @@ def _put_keys(backup: Backup, data: Path) -> None:
             write_durably(data / name, (backup.folder / name).read_bytes())
 
 
-def _recover(settings: Settings) -> list[str]:
+def _revoked_in(aside: Path | None) -> list[str]:
+    """As far as the replaced database can still be read."""
+    revoked: list[str] = []
+    for file in aside.glob("*.db") if aside else ():
+        engine = create_engine("sqlite://", creator=partial(sqlite3.connect, _read_only(file), uri=True))
+        with suppress(SQLAlchemyError), engine.connect() as connection:
+            revoked += connection.scalars(select(Device.id).where(Device.revoked.is_not(None))).all()
+        engine.dispose()
+    return revoked
+
+
+def _read_only(file: Path) -> str:
+    return f"{file.resolve().as_uri()}?mode=ro"
+
+
+def _recover(settings: Settings, revoked: list[str]) -> list[str]:
     study = Study.prepared(settings)
     try:
         return [
             "Everyone must log in again, and open invitations are withdrawn. People, passwords and API "
             "tokens are as they were at the backup: remove again any that were removed since.",
-            *after_restore(study),
+            *after_restore(study, revoked),
         ]
     finally:
         study.engine.dispose()
