@@ -74,7 +74,7 @@ def recorder_day(chance, site, day, author):
             ReviewedSpanRow,
         )
     }
-    rows[Group].append({"id": group, "side": "train"})
+    rows[Group].append({"id": group, "side": "train" if day.toordinal() % 5 else "test"})
     for hour in range(24):
         recording, run, start = key(), key(), datetime(day.year, day.month, day.day, hour, tzinfo=UTC)
         rows[RecordingRow].append(
@@ -134,7 +134,7 @@ def build(study, detections):
     with study.write() as session:
         if session.get_bind().dialect.name == "sqlite":
             session.connection().exec_driver_sql("PRAGMA cache_size = -1500000")
-        author = logins.add_person(session, "Simulated annotator", "viewer", simulated=True).id
+        author = logins.add_person(session, "Simulated annotator", "lead", simulated=True).id
         session.add(Campaign(id="devices"))
         sites = [site_named(session, f"Site {number + 1}") for number in range(SITES)]
         for site in sites:

@@ -1,5 +1,6 @@
 """Running the whole server: pages here; the broker, ingest and each job in a child process."""
 
+import gc
 import logging
 import socket
 import threading
@@ -54,6 +55,8 @@ def _run(study: Study, pages: socket.socket, on_ready: Callable[[Study], None]) 
     transport, stop = Transport(study), threading.Event()
     health = Health(study, transport.is_listening)
     web = _web_server(study, health)
+    # Otherwise a large page sets off collections that go through all that was imported.
+    gc.freeze()
     in_study = [*[run_worker] * study.settings.job_workers, keep_up, run_verifier, run_chores, _until_restore]
     parts: list[Callable[[threading.Event], None]] = [transport.run]
     parts += [partial(part, study) for part in in_study]

@@ -19,11 +19,11 @@ def advance_rounds(study: Study) -> None:
         loop, after = session.get(Loop, 1), read_options(session).retrain_after
         if not (loop and after) or session.scalar(select(Job.id).filter_by(kind="learn").where(IS_ACTIVE)):
             return
-        labels = count_labels(session)
+        labels = count_labels(session)["train"]
         if labels - loop.retrained_at < after:
             return
         detectors = all_detectors(session)
-        if not detectors or new_labels(session, detectors[0]) < after:
+        if not detectors or new_labels(session, detectors[0], labels) < after:
             return
     with study.write() as session:
         session.get_one(Loop, 1).retrained_at = labels

@@ -56,7 +56,7 @@ def measure_curve(work: Work) -> str:
     with study.read() as session:
         rows, test_labels = (
             [step.detector for step in curve_steps(session)][::-1],
-            count_labels(session, "test"),
+            count_labels(session)["test"],
         )
         evidence = fair_evidence(study, session, rows) if rows else []
     # Newest first, so that its targets and frames count.
@@ -78,7 +78,7 @@ def measure_curve(work: Work) -> str:
     return f"Measured {len(rows)} detector(s) on the test audio."
 
 
-def read_curve(session: Session) -> Curve:
+def read_curve(session: Session, on_test: int) -> Curve:
     steps = curve_steps(session)
     stored = session.scalars(select(CurvePoint).order_by(CurvePoint.target)).all()
     points = defaultdict(list)
@@ -87,5 +87,5 @@ def read_curve(session: Session) -> Curve:
             if point.detector_id == step.detector.id:
                 points[point.target].append((step, point))
     is_behind = bool(steps) and steps[-1].detector.id not in {point.detector_id for point in stored}
-    is_stale = bool(stored) and stored[0].test_labels != count_labels(session, "test")
+    is_stale = bool(stored) and stored[0].test_labels != on_test
     return Curve(dict(points), is_behind, is_stale)

@@ -23,8 +23,9 @@ def learn(work: Work) -> str:
     return outcome
 
 
-def new_labels(session: Session, detector: DetectorRow) -> int:
+def new_labels(session: Session, detector: DetectorRow, on_train: int) -> int:
+    """Of the `on_train` labels that the training side has."""
     if batch := session.get(BatchRow, detector.batch_id or ""):
-        return max(0, count_labels(session) - batch.labels)
+        return max(0, on_train - batch.labels)
     # The labels that came with an uploaded detector are what it learnt from.
-    return count_labels(session, "train", LabelRow.created > detector.created, LabelRow.origin != "upload")
+    return count_labels(session, LabelRow.created > detector.created, LabelRow.origin != "upload")["train"]

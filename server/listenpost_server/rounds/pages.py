@@ -20,6 +20,7 @@ from ..jobs.queue import enqueue
 from ..training import gate
 from ..training.batches import check_batch
 from ..training.detectors import get_detector
+from ..training.material import CALLS_COUNTED
 from ..training.outline import model_card, recipes_for
 from ..web.common import Lead, NameField, TheStudy, go_to, render
 from . import reviewing
@@ -48,6 +49,7 @@ def rounds_page(request: Request, study: TheStudy, _: Lead) -> Response:
             now=now,
             history=history,
             kinds=KINDS,
+            calls_counted=CALLS_COUNTED,
             enough_calls=ENOUGH_CALLS,
             recipes=recipes_for(model_card(session)),
             rollouts=open_rollouts(session),

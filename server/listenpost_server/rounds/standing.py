@@ -16,7 +16,7 @@ from ..jobs.queue import IS_ACTIVE
 from ..jobs.tables import Job
 from ..training import gate
 from ..training.detectors import all_detectors
-from ..training.material import count_calls
+from ..training.material import count_calls, count_labels
 from ..training.tables import DetectorRow
 from .curve import Curve, read_curve
 from .learning import new_labels
@@ -109,22 +109,24 @@ def read_standing(session: Session) -> Standing:
     awaiting = set(session.scalars(AWAITING_LEAD))
     out = {one.detector_id for one in open_rollouts(session)} | {release and release.detector_id}
     is_released = bool(detector and detector.id in out)
-    has_recordings = session.scalar(ARCHIVE_RECORDINGS.limit(1)) is not None
+    archives = session.scalars(select(Archive).order_by(Archive.id)).all()
+    has_recordings = bool(archives) and session.scalar(ARCHIVE_RECORDINGS.limit(1)) is not None
+    labels = count_labels(session)
     return Standing(
         options=options,
-        archives=session.scalars(select(Archive).order_by(Archive.id)).all(),
+        archives=archives,
         has_devices=session.scalar(select(Device.id).limit(1)) is not None,
         calls=count_calls(session),
         detector=detector,
         is_released=is_released,
         needs_overrule=bool(detector and not is_released and needs_overrule(session, detector)),
-        new_labels=new_labels(session, detector) if detector else 0,
+        new_labels=new_labels(session, detector, labels["train"]) if detector else 0,
         has_pool=has_recordings or bool(detector and session.scalar(device_clips(detector.card).limit(1))),
         rounds=rounds,
         to_review=next((one for one in reversed(rounds) if one.campaign_id in awaiting), None),
         labels_left=labels_left(session, options),
         job=_latest_job(session, has_recordings),
-        curve=read_curve(session),
+        curve=read_curve(session, labels["test"]),
     )
 
 

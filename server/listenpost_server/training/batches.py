@@ -34,7 +34,7 @@ def check_batch(study: Study, recipe: str | None = None, wishes: Wishes = _NO_WI
 def freeze_batch(study: Study, recipe: str | None = None, wishes: Wishes = _NO_WISHES) -> str:
     """Everything labelled on the training side, with or without a detector so far. Same input, same id."""
     with study.read() as session:
-        labels, clips = count_labels(session), _labelled_clips(session, wishes)
+        labels, clips = count_labels(session)["train"], _labelled_clips(session, wishes)
         outline = outline_of(study, session, clips, recipe, wishes)
         takes_unlabelled = get_recipe(outline.recipe).takes_unlabelled
         unlabelled = background_clips(session, outline.front_end) if takes_unlabelled else []

@@ -1,6 +1,6 @@
 """Stored audio together with the labels that stand on it."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import TypeVar
 
@@ -19,6 +19,8 @@ from ..review.labels import STANDS
 from ..review.tables import LabelRow, ReviewedSpanRow, Task
 from ..rounds.tables import AWAITING_LEAD
 
+# Nothing depends on how many more there are, and a page would wait for the count.
+CALLS_COUNTED = 1000
 _IDS_PER_QUERY = 500
 _UNLABELLED_CLIPS = 2000
 # Clips of any other reason were singled out, by a detector or a search.
@@ -95,22 +97,28 @@ def background_clips(session: Session, front_end: FrontEnd) -> list[LabelledClip
     return [_labelled(clip, [], []).model_copy(update={"is_picked": False}) for clip in clips]
 
 
-def count_labels(session: Session, side: Side = "train", *conditions: ColumnElement[bool]) -> int:
-    """All that were ever given, less those that await the lead. So a change of mind counts as a new one."""
-    query = select(func.count()).select_from(LabelRow).join(RecordingRow).join(Group).filter_by(side=side)
+def count_labels(session: Session, *conditions: ColumnElement[bool]) -> Counter[str]:
+    """By side: all that were ever given, less those that await the lead. A change of mind counts anew."""
+    # Twice as fast as a join, which looks up each label's recording.
+    groups = select(Group.id).filter_by(side="test")
+    is_test = LabelRow.recording_id.in_(select(RecordingRow.id).where(RecordingRow.group_id.in_(groups)))
+    query = select(func.count(), func.count().filter(is_test)).select_from(LabelRow)
     is_usable = func.coalesce(LabelRow.campaign_id, "").not_in(AWAITING_LEAD)
-    return session.scalar(query.where(is_usable, *conditions)) or 0
+    labels, test = session.execute(query.where(is_usable, *conditions)).one()
+    return Counter(train=labels - test, test=test)
 
 
 def count_calls(session: Session) -> dict[str, int]:
-    """By target, the places on the training side to which somebody says yes."""
-    yeses = select(LabelRow.target, LabelRow.recording_id, LabelRow.channel, LabelRow.start).distinct()
-    yeses = (
-        yeses.join(RecordingRow).join(Group).where(Group.side == "train", LabelRow.verdict == "yes", STANDS)
-    )
-    found = yeses.subquery()
-    query = select(found.c.target, func.count()).group_by(found.c.target).order_by(found.c.target)
-    return dict(session.execute(query).all())
+    """By target, the places on the training side to which somebody says yes, up to `CALLS_COUNTED`."""
+    is_yes = LabelRow.verdict == "yes"
+    places = select(LabelRow.recording_id, LabelRow.channel, LabelRow.start).distinct()
+    places = places.join(RecordingRow).join(Group).where(Group.side == "train", is_yes, STANDS)
+    calls = {}
+    for target in session.scalars(select(LabelRow.target).where(is_yes).distinct()).all():
+        first = places.where(LabelRow.target == target).limit(CALLS_COUNTED).subquery()
+        if count := session.scalar(select(func.count()).select_from(first)):
+            calls[target] = count
+    return dict(sorted(calls.items()))
 
 
 def _stored(side: Side) -> Select[ClipRow]:
