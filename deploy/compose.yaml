@@ -53,6 +53,8 @@ services:
     <<: *service
     image: eclipse-mosquitto:2.0
     command: [sh, /config/start.sh]
+    # Its own memory_limit would turn devices away after a few failed logins.
+    mem_limit: 1g
     init: true
     # Devices pin the study's own authority, so this does not go through Caddy.
     ports: ["8883:8883"]
