@@ -12,6 +12,9 @@ demo: install
 
 test: check suite
 
+# With a test on every core, idle threads that spin only take time from the others.
+suite: export OPENBLAS_NUM_THREADS = 1
+suite: export OMP_WAIT_POLICY = PASSIVE
 suite: install $(VENV)/node_modules/axe-core
 	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(OPTIONS)
 

@@ -4,10 +4,16 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from tests.support import missing
+from tests.support import THOROUGH, missing
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not THOROUGH:
+        config.hook.pytest_deselected(items=[one for one in items if one.get_closest_marker("thorough")])
+        items[:] = [one for one in items if not one.get_closest_marker("thorough")]
 
 
 @pytest.fixture(scope="session")

@@ -15,7 +15,7 @@ from listenpost_edge.pipeline.frontend import band_centres
 from listenpost_proto.card import CARD_KEY, Card, FrontEnd, Target, Training
 
 FRONT_END = FrontEnd(frame_s=1.0, low_hz=1000, high_hz=3500, window_s=0.024)
-# The slowest tests take a part of their material, unless this is set.
+# The slowest tests take a part of their material, or do not run, unless this is set.
 THOROUGH = bool(os.environ.get("LISTENPOST_TEST_THOROUGH"))
 
 

@@ -16,11 +16,10 @@ from listenpost_server.results.tables import ClipRow, RecordingRow, Run
 from listenpost_server.review.tables import Task
 from listenpost_server.training.gate import figures_of
 from listenpost_server.training.tables import ComparisonRow, DetectorRow
-from tests.support import THOROUGH, listenpost, wait_until
+from tests.support import listenpost, wait_until
 
 FRAME_S = 3
-# Retraining takes as many steps. The fewer show that the loop works, but are too few to be sure of a gain.
-CLIPS, STEPS = (100, 800) if THOROUGH else (20, 100)
+UNCERTAIN_CLIPS = 100
 
 
 def read(path):
@@ -53,7 +52,8 @@ def upload(page, side, **files):
 
 # Jobs yield to other work, so retraining is slow beside other tests.
 @pytest.mark.timeout(800)
-def test_answers_in_the_browser_put_a_new_detector_on_the_device(shared_data, server, page, tmp_path):
+@pytest.mark.thorough
+def test_answers_in_the_browser_put_a_better_detector_on_the_device(shared_data, server, page, tmp_path):
     whales = shared_data / "whale-continuous"
     published = read(whales / "annotations.csv")
     first_day, unseen_day = (sorted(whales.glob(f"audio/NOPP6_EST_{day}_*")) for day in (20090328, 20090401))
@@ -66,7 +66,7 @@ def test_answers_in_the_browser_put_a_new_detector_on_the_device(shared_data, se
     excerpt = tmp_path / first_day[0].name
     soundfile.write(excerpt, samples[: int(float(calls[10]["start"]) * rate)], rate)
     labels, first = write_labels(tmp_path / "ten.csv", calls[:10]), tmp_path / "first.onnx"
-    options = ("--recipe", "quick", "--steps", STEPS, "--frame", FRAME_S, "--band", "40-450")
+    options = ("--recipe", "quick", "--frame", FRAME_S, "--band", "40-450")
     trained = listenpost("train", "--audio", excerpt, "--labels", labels, "-o", first, *options)
     assert trained.returncode == 0, trained.stderr
 
@@ -79,8 +79,8 @@ def test_answers_in_the_browser_put_a_new_detector_on_the_device(shared_data, se
 
     page.goto("/devices/settings")
     page.get_by_label("Wait for more recordings").fill("0")
-    page.get_by_label("Uncertain clips a day").fill(str(CLIPS))
-    page.get_by_label("Best detections a day").fill(str(CLIPS))
+    page.get_by_label("Uncertain clips a day").fill(str(UNCERTAIN_CLIPS))
+    page.get_by_label("Best detections a day").fill("100")
     # Audit clips are random, and this run should be the same each time.
     page.get_by_label("Audit clips a day").fill("0")
     page.get_by_role("button", name="Save and release").click()
@@ -89,14 +89,14 @@ def test_answers_in_the_browser_put_a_new_detector_on_the_device(shared_data, se
     for path in first_day:
         shutil.copy(path, agent.watched)
     pid = agent.start().process.pid
-    wait_until(lambda: server.count(ClipRow, ClipRow.reason == "uncertain") == CLIPS, 180)
+    wait_until(lambda: server.count(ClipRow, ClipRow.reason == "uncertain") == UNCERTAIN_CLIPS, 180)
     wait_until(lambda: agent.metric("outbox_messages") == 0)
     assert server.count(Run) == 3
 
     page.goto("/review")
     names = {row.id: row.name for row in server.rows(RecordingRow)}
     waiting = {task.id: task for task in server.rows(Task)}
-    assert len(waiting) > 0.6 * CLIPS
+    assert len(waiting) > 60
     while waiting:
         shown = page.wait_for_function("ids => ids.find(id => id == task.dataset.id)", arg=list(waiting))
         task = waiting.pop(shown.json_value())
@@ -111,7 +111,7 @@ def test_answers_in_the_browser_put_a_new_detector_on_the_device(shared_data, se
     print(figures)
     if figures.verdict != "better":
         # Twenty calls give a wide interval, and then the lead decides.
-        assert figures.verdict == "no clear difference" or not THOROUGH
+        assert figures.verdict == "no clear difference"
         page.locator("#detector-2").get_by_role("checkbox").check()
     page.locator("#detector-2").get_by_role("button", name="Release").click()
 
@@ -140,4 +140,4 @@ def test_answers_in_the_browser_put_a_new_detector_on_the_device(shared_data, se
         truth = [share_of_call(published, Path(row["file"]).name, float(row["start"])) >= 0.2 for row in rows]
         precisions.append(average_precision_score(truth, [float(row["score"]) for row in rows]))
     np.testing.assert_allclose([figures.current, figures.candidate], precisions, atol=1e-3)
-    assert precisions[1] > (precisions[0] if THOROUGH else 0.4)
+    assert precisions[1] > precisions[0]

@@ -10,7 +10,7 @@ import pytest
 import listenpost as api
 from listenpost_edge.pipeline.detector import Detector
 from listenpost_models import pretrained
-from tests.support import THOROUGH, beeps, listenpost, tone_detector, write_audio
+from tests.support import beeps, listenpost, tone_detector, write_audio
 
 CALLS = np.arange(1.1, 40, 5)
 STEPS = 60
@@ -85,16 +85,16 @@ def test_a_missing_or_foreign_verifier_is_refused(study, tmp_path):
     assert (result.returncode, "was not trained with" in result.stderr) == (2, True)
 
 
+@pytest.mark.thorough
 def test_a_card_is_enough_to_train_the_same_weights_again(study, tmp_path):
-    folder, longer = study
+    folder, trained = study
     warnings = []
-
-    def train(name, **options):
-        material = folder / "audio", folder / "labels.csv"
-        return api.train(*material, tmp_path / name, unlabelled=folder / "more", **options)
-
-    trained = longer if THOROUGH else train("brief.onnx", like=longer.path, steps=2)
-    again = train("again.onnx", like=trained.path, warn=warnings.append)
+    again = api.train(
+        *(folder / "audio", folder / "labels.csv", tmp_path / "again.onnx"),
+        like=trained.path,
+        unlabelled=folder / "more",
+        warn=warnings.append,
+    )
     assert warnings == []
     for first, second in ((trained.path, again.path), (trained.verifier, again.verifier)):
         assert onnx.load(first).graph.initializer == onnx.load(second).graph.initializer

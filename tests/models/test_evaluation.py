@@ -14,7 +14,7 @@ from listenpost_models.evaluation.accuracy import compare_rounds, measure_accura
 from listenpost_models.evaluation.answer import answer
 from listenpost_models.evaluation.people import lean_to_trainers, list_agreement, sure_frames, swap_in
 from listenpost_models.evaluation.ranked import rank, ranking_statistics
-from listenpost_models.evaluation.scoring import _on_frames
+from listenpost_models.evaluation.scoring import on_frames
 from listenpost_models.evaluation.units import Judged, Piece, lay_out
 from listenpost_models.panel.alpha import alpha, alpha_with_colleagues, alpha_with_outsider
 from listenpost_models.panel.ratings import MISSING, NO, UNCERTAIN, VERDICTS, YES, from_matrix
@@ -103,9 +103,9 @@ def test_a_weighted_sample_counts_as_the_frames_that_it_stands_for():
 
 def test_scores_move_onto_longer_and_shorter_frames():
     scores, starts = np.array([0, 0, 0, 0, 0.9, 0, 0, 0.5]), np.arange(8) * 0.5
-    assert _on_frames(scores, 0.5, starts, starts + 1).tolist() == scores.tolist()
-    assert _on_frames(scores, 0.5, np.arange(3.0), np.arange(3.0) + 2).tolist() == [0, 0, 0.9]
-    assert _on_frames(scores, 0.5, np.array([2.3, 2.8]), np.array([2.5, 3.0])).tolist() == [0.9, 0]
+    assert on_frames(scores, 0.5, starts, starts + 1).tolist() == scores.tolist()
+    assert on_frames(scores, 0.5, np.arange(3.0), np.arange(3.0) + 2).tolist() == [0, 0, 0.9]
+    assert on_frames(scores, 0.5, np.array([2.3, 2.8]), np.array([2.5, 3.0])).tolist() == [0.9, 0]
 
 
 def test_a_detector_like_the_people_is_never_failed_and_a_worse_one_never_passed():

@@ -60,6 +60,7 @@ def test_recordings_with_neither_labels_nor_a_target_are_not_guessed_at(tmp_path
         labels(tmp_path, {"20240501/a.wav": (5, [1])})
 
 
+@pytest.mark.thorough
 def test_clean_references_and_unlabelled_audio_find_the_faint_calls_in_that_audio(tmp_path):
     write_audio(tmp_path / "references" / "a.wav", beeps(6, [1, 3, 5], level=0.9))
     calls, others = np.arange(3.0, 90, 15), np.arange(9.0, 90, 15)

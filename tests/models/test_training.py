@@ -92,6 +92,7 @@ def test_three_calls_in_files_shorter_than_a_frame_train_but_cannot_be_measured(
     assert not Detector(model).card.targets[0].is_calibrated
 
 
+@pytest.mark.thorough
 def test_frames_judged_no_cure_a_false_alarm(one_file, tmp_path):
     audio, before, _ = one_file
 
