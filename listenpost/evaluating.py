@@ -13,7 +13,7 @@ from listenpost_models.evaluation.records import Report
 from listenpost_models.evaluation.report import MOST_DETECTORS, make_report
 from listenpost_models.panel.files.reading import Paths, as_paths, find_name
 from listenpost_proto.errors import ListenpostError
-from listenpost_proto.label_files.writing import write_file
+from listenpost_proto.files import write_file
 
 AnyPath = str | os.PathLike[str]
 Names = str | Iterable[str]

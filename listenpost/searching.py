@@ -5,9 +5,10 @@ from os import PathLike
 from pathlib import Path
 
 from listenpost_edge.recorders.find import AUDIO_SUFFIXES
-from listenpost_edge.scan.tables import STANDARD_OUTPUT, cell, open_table
+from listenpost_edge.scan.tables import cell, open_table
 from listenpost_models.search.files import Match, Search, SearchResult, run_search
 from listenpost_proto.errors import ListenpostError
+from listenpost_proto.files import STANDARD_OUTPUT
 
 AnyPath = str | PathLike[str]
 

@@ -52,7 +52,7 @@ def export(
     from pydantic import ValidationError
 
     from listenpost_proto.errors import ListenpostError, explain
-    from listenpost_proto.label_files.writing import write_file
+    from listenpost_proto.files import write_file
     from listenpost_server.results.exports import files
     from listenpost_server.settings import Settings
     from listenpost_server.study import Study

@@ -48,7 +48,7 @@ def convert(
     if audio:
         from listenpost_edge.recorders.deployments import read_field_notes
         from listenpost_edge.recorders.find import find_recordings
-        from listenpost_edge.scan.formats import index_audio
+        from listenpost_edge.recorders.index import index_audio
 
         index = index_audio(find_recordings(audio), read_field_notes(timezone, None))
     done = converting.convert(file, output, to, Hints(label_column, label, recording), index)

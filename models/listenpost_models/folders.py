@@ -8,7 +8,7 @@ from pathlib import Path
 from listenpost_edge.recorders.audio import open_audio
 from listenpost_edge.recorders.find import find_recordings
 from listenpost_edge.recorders.identify import identify
-from listenpost_edge.scan.formats import index_audio
+from listenpost_edge.recorders.index import index_audio
 from listenpost_proto.errors import ListenpostError, UnreadableError
 from listenpost_proto.label_files import Entry, reviewed_audio
 from listenpost_proto.label_files.learning import labels_to_learn, reviewed_to_learn, some

@@ -1,19 +1,24 @@
-"""Writing a file so that a power cut leaves the old content or the new, never a mix."""
+"""Writing a file so that a failure leaves the old content or the new, never a mix."""
 
 import errno
 import io
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
+from .errors import ListenpostError
+
+STANDARD_OUTPUT = Path("-")
+
 
 def write_durably(path: Path, data: bytes | BinaryIO, private: bool = True) -> None:
-    """A private file can be read only by its owner, since some hold keys."""
+    """Proof against a power cut. A private file can be read only by its owner, since some hold keys."""
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f"{secrets.token_hex(8)}.tmp")
     try:
@@ -43,6 +48,19 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     finally:
         if not is_direct:
             scratch.unlink(missing_ok=True)
+
+
+def write_file(path: Path, data: Iterable[bytes]) -> Path:
+    if path == STANDARD_OUTPUT:
+        sys.stdout.buffer.writelines(data)
+        sys.stdout.buffer.flush()
+        return path
+    try:
+        with replacing(path) as file:
+            file.writelines(data)
+    except OSError as error:
+        raise ListenpostError(f"Cannot write {path}: {error.strerror}") from None
+    return path
 
 
 def sync_folder(folder: Path) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from listenpost_proto.card import FrontEnd
+from listenpost_proto.files import replacing
 from listenpost_proto.records import Detection
 
 from ..pipeline.clips import cut_clip
@@ -34,8 +35,6 @@ def cut_clips(front_end: FrontEnd, task: ClipTask) -> None:
     with open_audio(task.path) as audio:
         for channel, detection, path in task.wanted:
             span = detection.start, min(detection.end, detection.start + max(_LONGEST_S, front_end.frame_s))
-            path.parent.mkdir(parents=True, exist_ok=True)
             # A clip that exists is whole, so a resumed scan can skip it.
-            partial = path.with_suffix(".partial")
-            partial.write_bytes(cut_clip(audio, channel, span, front_end).flac)
-            partial.replace(path)
+            with replacing(path) as file:
+                file.write(cut_clip(audio, channel, span, front_end).flac)

@@ -1,18 +1,8 @@
-"""Between recordings and label files. The formats are imported on use, to keep a scan quick to start."""
+"""A recording's detections as a label file of another program."""
 
-from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from listenpost_proto.errors import UnreadableError
-
-from ..recorders.audio import open_audio
-from ..recorders.deployments import FieldNotes
-from ..recorders.describe import NO_NOTES, describe
 from .rows import DetectionRow
-
-if TYPE_CHECKING:
-    from listenpost_proto.label_files import AudioIndex
 
 # Those with one file a recording.
 FORMATS = ("raven", "audacity")
@@ -20,6 +10,7 @@ FORMATS = ("raven", "audacity")
 
 def write_labels(name: str, output: Path, stem: str, rows: list[DetectionRow]) -> None:
     """Written even without rows: that says the recording was scanned."""
+    # Imported on use, to keep a scan quick to start.
     from listenpost_proto import label_files
 
     form = label_files.FORMATS[name]
@@ -38,17 +29,3 @@ def write_labels(name: str, output: Path, stem: str, rows: list[DetectionRow]) -
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("w", encoding="utf-8", errors="replace", newline="") as file:
         file.writelines(form.write(entries, label_files.Layout(fields=["score"])))
-
-
-def index_audio(paths: Iterable[Path], notes: FieldNotes = NO_NOTES) -> "AudioIndex":
-    """For finding the recordings that label files are about."""
-    from listenpost_proto.label_files import AudioIndex, Facts
-
-    def facts(path: Path) -> Facts | None:
-        try:
-            with open_audio(path) as audio:
-                return Facts(describe(path, notes).start, audio.length / audio.sample_rate, audio.sample_rate)
-        except UnreadableError:
-            return None
-
-    return AudioIndex(paths, facts, Path.resolve)

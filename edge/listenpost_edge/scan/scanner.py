@@ -10,6 +10,7 @@ from pathlib import Path
 
 from listenpost_proto.card import Card
 from listenpost_proto.errors import ListenpostError
+from listenpost_proto.files import STANDARD_OUTPUT
 
 from ..pipeline.detector import Detector
 from ..pipeline.verification import load_verifier
@@ -22,7 +23,7 @@ from .journal import Journal, open_journal
 from .pools import Failure, Pool, open_pool, spread
 from .rows import DetectionRow, EffortRow, FileRow, detection_rows, effort_rows, file_row
 from .summary import Summary
-from .tables import STANDARD_OUTPUT, Tables
+from .tables import Tables
 from .worker import Settings, examine, failed
 
 

@@ -11,14 +11,12 @@ from pathlib import Path
 from typing import TextIO
 
 from listenpost_proto.card import Card
-from listenpost_proto.files import replacing
+from listenpost_proto.files import STANDARD_OUTPUT, replacing
 from listenpost_proto.tables import as_text
 
 from .formats import write_labels
 from .journal import Scanned
 from .rows import SCORE_COLUMNS, DetectionRow, EffortRow, FileRow, score_rows
-
-STANDARD_OUTPUT = Path("-")
 
 WriteRows = Callable[[Iterable[Iterable[object]]], None]
 

@@ -7,12 +7,13 @@ from datetime import timedelta
 from pathlib import Path
 
 from ..errors import ListenpostError
+from ..files import STANDARD_OUTPUT
 from . import raven
 from .entries import WHOLE, Entry, Facts, Hints, LabelFile
 from .learning import UNEXPANDED, some
 from .matching import AudioIndex, place
 from .reading import TITLES, read_label_files
-from .writing import STANDARD_OUTPUT, Format, find_format, write_entries
+from .writing import Format, find_format, write_entries
 
 _KINDS = {
     "label": "label(s)",

@@ -2,7 +2,6 @@
 
 import io
 import re
-import sys
 import zipfile
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -12,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..errors import ListenpostError
-from ..files import replacing
+from ..files import STANDARD_OUTPUT, write_file
 from . import aplose, audacity, birdnet, kaleidoscope, ours, raven
 from .cells import base_name
 from .entries import WHOLE, Entry, Facts, Layout
@@ -20,7 +19,6 @@ from .entries import WHOLE, Entry, Facts, Layout
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
 
-STANDARD_OUTPUT = Path("-")
 _AUDIO_SUFFIX = re.compile(r"(?i)\.(wav|flac|ogg|mp3|opus|aiff?|w64|rf64|w4v|wac|m4a)$")
 _LINES_A_CHUNK = 1000
 
@@ -159,16 +157,3 @@ def zipped(parts: Iterable[tuple[str, Iterable[str]]]) -> Iterator[bytes]:
                     member.write(chunk)
                     yield pipe.take()
     yield pipe.take()
-
-
-def write_file(path: Path, data: Iterable[bytes]) -> Path:
-    if path == STANDARD_OUTPUT:
-        sys.stdout.buffer.writelines(data)
-        sys.stdout.buffer.flush()
-        return path
-    try:
-        with replacing(path) as file:
-            file.writelines(data)
-    except OSError as error:
-        raise ListenpostError(f"Cannot write {path}: {error.strerror}") from None
-    return path

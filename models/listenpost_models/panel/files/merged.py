@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import get_args
 
 from listenpost_proto.errors import ListenpostError
+from listenpost_proto.files import STANDARD_OUTPUT, write_file
 from listenpost_proto.label_files import Entry, write_entries
 from listenpost_proto.label_files.cells import csv_lines
-from listenpost_proto.label_files.writing import STANDARD_OUTPUT, chunks, write_file
+from listenpost_proto.label_files.writing import chunks
 
 from ..boxes import Box, settled
 from ..marking import merge_boxes
