@@ -23,6 +23,7 @@ from listenpost_proto.base import ID_LENGTH, Record, sha256
 from listenpost_proto.files import write_durably
 from listenpost_proto.release import Handover, hand_over
 
+LASTING = ("study", "broker.secret", "signing.key", "authority.pem", "authority.key")
 _PEM = serialization.Encoding.PEM
 _AUTHORITY_LASTS = timedelta(days=30 * 365)
 # Apple's browsers refuse a certificate that lasts over 825 days.
@@ -53,6 +54,10 @@ class Keys:
         self._folder = folder
         self._authority_key_file = folder / "authority.key"
         self._signing_file = folder / "signing.key"
+
+    def lost(self) -> list[str]:
+        """The names of the files that are not there, of those that devices would miss."""
+        return [name for name in LASTING if not (self._folder / name).exists()]
 
     def create_missing(self) -> None:
         for name, content in (

@@ -1,3 +1,4 @@
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
@@ -7,10 +8,14 @@ from alembic.migration import MigrationContext
 from sqlalchemy import text
 
 from listenpost_proto.errors import ListenpostError
+from listenpost_server.database import migrate
 from listenpost_server.database.base import now
 from listenpost_server.database.schema import METADATA
+from listenpost_server.fleet.alert_delivery import add_message
+from listenpost_server.fleet.tables import AlertMessage, Recipient
 from listenpost_server.jobs.queue import claim, enqueue, update_running
 from listenpost_server.jobs.tables import Job
+from listenpost_server.operations.starting import open_study
 from listenpost_server.people.logins import add_person
 from listenpost_server.study import Study
 from tests.server.messages import rows
@@ -29,6 +34,37 @@ def test_opening_again_keeps_the_keys_and_a_newer_database_is_refused(study):
     again.engine.dispose()
     with pytest.raises(ListenpostError, match="newer Listenpost"):
         Study.prepared(study.settings)
+
+
+def test_a_later_release_can_change_a_table_that_others_point_to(study, tmp_path, monkeypatch):
+    with study.write() as session:
+        add_message(session, Recipient(address="a@example.org"), [{"text": "Kept"}])
+    later = shutil.copytree(migrate.MIGRATIONS, tmp_path / "migrations")
+    with study.engine.connect() as connection:
+        head = MigrationContext.configure(connection).get_current_revision()
+    (later / "versions" / "later.py").write_text(
+        f"from alembic import op\nrevision, down_revision = 'later', {head!r}\n"
+        "def upgrade():\n"
+        "    with op.batch_alter_table('recipients') as table: table.alter_column('address', nullable=True)\n"
+    )
+    monkeypatch.setattr(migrate, "MIGRATIONS", later)
+    migrated = Study.prepared(study.settings)
+    assert len(rows(migrated, AlertMessage)) == 1
+    with migrated.write() as session:
+        session.execute(text("DELETE FROM recipients"))
+    assert not rows(migrated, AlertMessage), "foreign keys hold again"
+    migrated.engine.dispose()
+
+
+@pytest.mark.parametrize("study", ["sqlite"], indirect=True)
+def test_a_lost_key_is_not_silently_made_anew(study):
+    queue(study, 1)
+    for name in ("study", "broker.secret", "signing.key", "authority.pem", "authority.key"):
+        key = study.settings.data / "keys" / name
+        aside = key.rename(study.settings.data / name)
+        with pytest.raises(ListenpostError, match=f"lacks {name}"):
+            open_study(study.settings)
+        aside.rename(key)
 
 
 def queue(study, count):

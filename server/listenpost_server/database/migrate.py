@@ -1,5 +1,6 @@
 """Bringing a database up to date."""
 
+import sqlite3
 from pathlib import Path
 
 from alembic import command
@@ -21,10 +22,17 @@ def alembic_config(connection: Connection) -> Config:
 
 def migrate(engine: Engine) -> None:
     try:
-        with engine.begin() as connection:
-            upgrade(connection, "head")
+        with engine.connect() as connection:
+            if isinstance(driver := connection.connection.driver_connection, sqlite3.Connection):
+                # SQLite alters a table by copying and dropping it, which would delete rows that point to it.
+                driver.execute("PRAGMA foreign_keys=OFF")
+            with connection.begin():
+                upgrade(connection, "head")
     except DBAPIError as error:
         raise ListenpostError(f"Cannot open the database: {error.orig}") from None
+    finally:
+        # That connection must not be used again.
+        engine.dispose()
 
 
 def upgrade(connection: Connection, revision: str) -> None:

@@ -5,6 +5,7 @@ from sqlalchemy.exc import DBAPIError
 
 from listenpost_proto.errors import ListenpostError
 
+from ..keys import LASTING
 from ..people.tables import Person
 from ..results.tables import ClipRow
 from ..settings import Settings
@@ -34,6 +35,11 @@ def open_study(settings: Settings) -> Study:
         raise ListenpostError(
             f"The database holds a study, but {settings.data} lacks its keys, without which no device "
             f"would know the server. Name the study's folder with --data. {_HOW_TO_MOVE}"
+        )
+    if has_people and 0 < len(lost := before.keys.lost()) < len(LASTING):
+        raise ListenpostError(
+            f"{settings.data / 'keys'} lacks {', '.join(lost)}. Copy from a backup what it lacks; "
+            "or empty that folder, and have every device join again."
         )
     study = Study.prepared(settings)
     _check_storage(study)
