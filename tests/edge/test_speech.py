@@ -13,7 +13,7 @@ import soxr
 
 from listenpost_edge.pipeline.speech import SpeechFilter
 from listenpost_edge.recorders.audio import open_audio
-from listenpost_server.fleet.releases import speech_model
+from listenpost_server.fleet.files import speech_model_path
 from listenpost_server.results.tables import ClipRow, DetectionRow
 from listenpost_server.review.tables import Task
 from tests.stack import Server
@@ -41,7 +41,7 @@ class InMemory:
 
 @pytest.fixture(scope="module")
 def speech_filter():
-    return SpeechFilter(speech_model())
+    return SpeechFilter(speech_model_path().read_bytes())
 
 
 def speak(sentence, voice, rate):

@@ -15,8 +15,8 @@ from listenpost_proto.wire import Receipt
 from listenpost_server.database.base import now
 from listenpost_server.fleet.accounts import worker_account
 from listenpost_server.fleet.brokers.tables import Suspension
+from listenpost_server.fleet.files import speech_file
 from listenpost_server.fleet.inbox import FLOOD_PACKETS
-from listenpost_server.fleet.offers import speech_file
 from listenpost_server.fleet.tables import Device, ProblemRow
 from listenpost_server.results.tables import ClipRow
 from tests.peers import HEARTBEAT, Peer, enrol

@@ -17,7 +17,8 @@ from listenpost_proto.release import Pull
 from listenpost_server.database.base import now
 from listenpost_server.explore.sampler import release_sampler
 from listenpost_server.fleet import trials
-from listenpost_server.fleet.releases import current_release, read_chunk
+from listenpost_server.fleet.files import read_chunk
+from listenpost_server.fleet.releases import current_release
 from listenpost_server.fleet.rollouts import advance_rollouts
 from listenpost_server.fleet.tables import ProblemRow, Release, Rollout
 from listenpost_server.results.tables import ClipRow, DetectionRow, Run
@@ -306,6 +307,7 @@ def test_a_schedule_from_the_page_puts_microphone_and_link_to_sleep(study, lead,
         ({"connect": "12:00..13:00"}, "need a time zone"),
         ({"listen": "sunset..sunrise", "position": "north"}, "not a position"),
         ({"heartbeat_s": "0"}, "heartbeat_s"),
+        ({"monthly_cap_mb": "0.05"}, "at least 1 MB"),
     ]:
         assert cause in lead.post("/devices/settings", data=form).text
     lead.post(

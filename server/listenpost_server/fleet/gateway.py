@@ -27,10 +27,10 @@ from . import heartbeats
 from .accounts import SUSPENDED_FOR, admitted_among, suspend, worker_account, worker_password
 from .brokers.client import Connection, keep_connected
 from .commits import commit, commit_together
+from .files import read_chunk
 from .inbox import Inbox, Packet
 from .ingest import receive_parts, reject
 from .recovery import History, history
-from .releases import read_chunk
 from .storing import store_problem
 from .tables import Device
 

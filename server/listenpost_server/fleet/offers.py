@@ -1,20 +1,19 @@
 """What each device should run: its group's newest release, or as much of it as the device can."""
 
 from dataclasses import dataclass
-from functools import cache, cached_property
-from importlib.metadata import distribution
-from pathlib import Path
+from functools import cached_property
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from listenpost_proto.base import derive_id, sha256
+from listenpost_proto.base import derive_id
 from listenpost_proto.card import Card
 from listenpost_proto.heartbeat import Heartbeat
 from listenpost_proto.release import Manifest, ReleaseFile
 from listenpost_proto.settings import DeviceSettings
 
 from ..training.tables import DetectorRow
+from .files import speech_file
 from .history import earlier_releases, newest_release
 from .tables import Device, Release, Rollout
 
@@ -123,18 +122,6 @@ class Offers:
 
 def has_given_up(device: Device, heartbeat: Heartbeat, detector: DetectorRow) -> bool:
     return heartbeat.updates.failed.get(detector.id) == device.attempt
-
-
-@cache
-def speech_model_path() -> Path:
-    # Found without importing its package, which would import torch.
-    return Path(str(distribution("silero-vad").locate_file("silero_vad/data/silero_vad.onnx")))
-
-
-@cache
-def speech_file() -> ReleaseFile:
-    model = speech_model_path().read_bytes()
-    return ReleaseFile(sha256=sha256(model), size=len(model))
 
 
 def _file_of(detector: DetectorRow) -> ReleaseFile:

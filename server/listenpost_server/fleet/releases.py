@@ -1,29 +1,28 @@
 """Releasing a detector or settings, taking a release back, and handing out the files."""
 
 from collections.abc import Mapping
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
-from sqlalchemy import select, union
 from sqlalchemy.orm import Session
 
 from listenpost_edge.agent.schedule import check_windows
 from listenpost_edge.search.sampling import is_sampler
 from listenpost_proto.errors import ListenpostError, explain
-from listenpost_proto.release import CHUNK_BYTES, Chunk, Pull
 from listenpost_proto.settings import DeviceSettings
-from listenpost_proto.wire import MalformedError
 
 from ..people.tables import Person
 from ..study import Study
 from ..training.tables import ComparisonRow, DetectorRow
+from .files import speech_model_path
 from .history import add_release, earlier_releases, groups_reached, take_turn
 from .history import newest_release as newest_release
-from .offers import speech_file, speech_model_path
 from .rollouts import begin_rollout, stop_rollouts
-from .tables import FLEET, Release, Rollout
+from .tables import FLEET, Release
+
+# With a twentieth of this, a device could never afford to connect again, not even to get a higher cap.
+_LOWEST_CAP_MB = 1
 
 
 def current_release(session: Session, group: str = FLEET) -> Release | None:
@@ -92,42 +91,18 @@ def take_back(session: Session, person: Person, detector_id: str, group: str | N
             release.earlier = [older.sequence for older in earlier[1:]]
 
 
-def speech_model() -> bytes:
-    return speech_model_path().read_bytes()
-
-
 def speech_filter_file(session: Session) -> Path | None:
     """The model that the server's own clips must pass. None only if the devices, too, let speech through."""
     release = newest_release(session)
     return speech_model_path() if release is None or release.settings["withhold_speech"] else None
 
 
-def read_chunk(study: Study, pull: Pull) -> Chunk:
-    if pull.sha256 == speech_file().sha256:
-        with speech_model_path().open("rb") as file:
-            file.seek(min(pull.offset, speech_file().size))
-            return Chunk(**dict(pull), data=file.read(CHUNK_BYTES))
-    offset = min(pull.offset, _released_size(study, pull.sha256))
-    return Chunk(**dict(pull), data=study.storage.read(pull.sha256, offset, CHUNK_BYTES))
-
-
-@lru_cache(maxsize=32)
-def _released_size(study: Study, digest: str) -> int:
-    """Storage also holds clips, so only detectors that went out may be pulled. A refusal is not cached."""
-    went_out = union(select(Release.detector_id), select(Rollout.detector_id))
-    with study.read() as session:
-        size = session.scalar(
-            select(DetectorRow.size).filter_by(sha256=digest).where(DetectorRow.id.in_(went_out))
-        )
-    if size is None:
-        raise MalformedError("it asked for a file that is in no release")
-    return size
-
-
 def _checked(fields: Mapping[str, Any], group: str = FLEET) -> DeviceSettings:
     try:
         settings = DeviceSettings.model_validate(fields)
         check_windows(settings)
+        if 0 < settings.monthly_cap_mb < _LOWEST_CAP_MB:
+            raise ListenpostError(f"A monthly cap must be at least {_LOWEST_CAP_MB} MB, or 0 for none.")
     except (ValidationError, ListenpostError) as error:
         cause = explain(error) if isinstance(error, ValidationError) else str(error)
         raise ListenpostError(f"In the group {group}: {cause}" if group else cause) from None

@@ -31,8 +31,8 @@ from listenpost_proto.release import Manifest, ReleaseFile, sign
 from listenpost_proto.settings import DeviceSettings
 from listenpost_server.database import schema  # noqa: F401  (so that every table is known)
 from listenpost_server.fleet.enrolment import admit_device, invite_device
+from listenpost_server.fleet.files import read_chunk, speech_model_path
 from listenpost_server.fleet.heartbeats import answer
-from listenpost_server.fleet.releases import read_chunk, speech_model
 from listenpost_server.fleet.tables import Device
 from listenpost_server.results.tables import DetectionRow, Effort, GapRow, Run
 from listenpost_server.settings import Settings
@@ -78,7 +78,7 @@ class Field:
     def release(self, model=None, **settings):
         settings = DeviceSettings(**{"withhold_speech": False, "day_closes_after_s": 0, **settings})
         contents = {"detector": model or tone_detector()}
-        contents |= {"speech": speech_model()} if settings.withhold_speech else {}
+        contents |= {"speech": speech_model_path().read_bytes()} if settings.withhold_speech else {}
         for content in contents.values():
             (self.data / "releases" / sha256(content)).write_bytes(content)
         files = {role: ReleaseFile(sha256=sha256(one), size=len(one)) for role, one in contents.items()}
