@@ -19,6 +19,12 @@ def new_client(username: str, password: str, tls: ssl.SSLContext | None = None) 
     return client
 
 
+def close_client(client: Client) -> None:
+    """Two of its sockets close only when it is freed, which callbacks that point back would put off."""
+    client.disconnect()
+    client.on_connect = client.on_subscribe = client.on_message = None
+
+
 def pinned_context(certificate: str) -> ssl.SSLContext:
     context = ssl.create_default_context(cadata=certificate)
     # The pin already names the server; and a device that boots in 1970 must still get through.

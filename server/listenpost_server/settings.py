@@ -14,6 +14,7 @@ from sqlalchemy.exc import ArgumentError
 from listenpost_proto.errors import ListenpostError, explain
 
 LOOPBACK = "127.0.0.1"
+MOSQUITTO_PORT = 8883
 _PREFIX = "LISTENPOST_"
 _LOGIN = ("username", "password", "host")
 # For each setting that is a URL: the schemes that it may have, the parts that it must have, and an example.
@@ -127,7 +128,7 @@ class Settings(BaseSettings):
     def mqtt_port(self) -> int:
         """The port that devices are told."""
         if self.broker_url:
-            return self.broker_port or make_url(self.broker_url).port or 8883
+            return self.broker_port or make_url(self.broker_url).port or MOSQUITTO_PORT
         return self.broker_port or self.port + 1
 
     @property

@@ -20,7 +20,7 @@ from listenpost_proto.joining import Address
 from listenpost_proto.release import CHUNK_BYTES, Chunk, Pull
 from listenpost_proto.wire import MalformedError, Receipt
 
-from ..mqtt import KEEPALIVE_S, new_client
+from ..mqtt import KEEPALIVE_S, close_client, new_client
 from . import metrics
 from .health.status import advice
 from .meter import CONNECTION_BYTES, FAILED_CONNECTION_BYTES, KEEPALIVE_BYTES_PER_S, exchange_bytes
@@ -40,6 +40,9 @@ _TICK_S = 0.2
 _FIRST_RESEND_S = 5.0
 _LINGER_S = 30
 _HEARTBEATS_PER_NEWS = 0.2
+# Heartbeats, after which other addresses get a turn: a broker may outlive a server that has moved.
+_MOST_UNANSWERED = 4
+_UNANSWERED = "the broker takes messages, but the server does not answer"
 _REFUSED = (
     "the broker refused this device: it was revoked, or suspended for flooding, or it joined after the "
     "backup that the server was restored from. See the Devices page. After `edge join STRING --replace` with "
@@ -66,8 +69,8 @@ class Connection:
     def __init__(self, link: "Link", address: Address) -> None:
         # By the study itself, which a broker alone, or a server that the study has left, is not.
         self.was_answered = False
-        self._address = address
         self.has_moved = False
+        self._address = address
         self._link = link
         self._parts = link.parts
         identity = link.parts.identity
@@ -81,6 +84,7 @@ class Connection:
         self._in_flight: dict[str, _Awaited] = {}
         self._pull: tuple[Pull, _Awaited] | None = None
         self._reply: _Awaited | None = None
+        self._unanswered = 0
         self._last_heartbeat = -math.inf
         self._last_news: tuple[object, ...] | None = None
         self._told: tuple[object, ...] = ()
@@ -114,7 +118,7 @@ class Connection:
                     self._send_messages()
             log.info("Disconnected until the next window, or until the monthly cap has room")
         finally:
-            self._client.disconnect()
+            close_client(self._client)
 
     def _may_stay(self) -> bool:
         """What is on its way has been paid for, so it gets a moment to arrive."""
@@ -147,7 +151,7 @@ class Connection:
         log.info("Connected to %s", self._address)
 
     def _on_message(self, message: MQTTMessage) -> None:
-        self._patience_s, self._link.fault = _FIRST_RESEND_S, None
+        self._patience_s, self._unanswered, self._link.fault = _FIRST_RESEND_S, 0, None
         try:
             match message.topic.rpartition("/")[2]:
                 case "receipt":
@@ -199,7 +203,9 @@ class Connection:
         if is_due or news != self._last_news or (self._reply and self._gave_up_on(self._reply)):
             heartbeat = self._link.heartbeat().model_copy(update={"pause": self._link.next_pause()})
             if self._reply and news == self._last_news:
-                self._link.fault = "the broker takes messages, but the server does not answer"
+                self._unanswered, self._link.fault = self._unanswered + 1, _UNANSWERED
+                if self._unanswered >= _MOST_UNANSWERED and len(self._link.addresses.known()) > 1:
+                    raise ConnectionError(_UNANSWERED)
             self._parts.meter.charge("upkeep", exchange_bytes(len(wire.encode(heartbeat))))
             self._reply = self._publish("heartbeat", heartbeat)
             self._last_heartbeat, self._last_news = time.monotonic(), news

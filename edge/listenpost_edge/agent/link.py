@@ -1,6 +1,7 @@
 """The device's end of MQTT: when to connect, and where to."""
 
 import logging
+import sqlite3
 import time
 from collections.abc import Callable
 
@@ -61,7 +62,7 @@ class Link:
             while not self.is_allowed(_TO_CONNECT):
                 wait = _FIRST_WAIT_S
                 self.pulse.rest(LOOK_AROUND_S)
-            tried: dict[Address, OSError] = {}
+            tried: dict[Address, Exception] = {}
             # Read anew each time, since a server that the study has left names the next.
             while address := next((one for one in self.addresses.known() if one not in tried), None):
                 connection, began = Connection(self, address), time.monotonic()
@@ -70,7 +71,7 @@ class Link:
                 tried[address] = error
                 if connection.was_answered and not connection.has_moved:
                     # Two devices with one identity throw each other off as soon as they are answered.
-                    if time.monotonic() > began + _FIRST_WAIT_S:
+                    if isinstance(error, OSError) and time.monotonic() > began + _FIRST_WAIT_S:
                         wait = _FIRST_WAIT_S / 1.5
                     break
             if error:
@@ -79,12 +80,17 @@ class Link:
                 log.warning("No link (%s). Trying again in %.0f s.", self.fault, wait)
                 self.pulse.rest(jitter(wait))
 
-    def _stay(self, connection: Connection) -> OSError | None:
+    def _stay(self, connection: Connection) -> Exception | None:
         """None if it ended by plan."""
         try:
             self.pulse.beat()
             connection.run()
         except OSError as error:
+            return error
+        except sqlite3.DatabaseError:
+            raise
+        except Exception as error:  # whatever the server says or an address is, listening goes on
+            log.exception("The link failed in a way that was not foreseen.")
             return error
         finally:
             self.is_connected = False

@@ -11,14 +11,13 @@ from paho.mqtt.enums import MQTTErrorCode
 from paho.mqtt.reasoncodes import ReasonCode
 from sqlalchemy import make_url
 
-from listenpost_edge.mqtt import KEEPALIVE_S, new_client, pinned_context
+from listenpost_edge.mqtt import KEEPALIVE_S, close_client, new_client, pinned_context
 
-from ...settings import LOOPBACK, Settings
+from ...settings import LOOPBACK, MOSQUITTO_PORT, Settings
 from ...study import Study
 
 log = logging.getLogger(__name__)
 
-MOSQUITTO_PORT = 8883
 _PATIENCE_S = 30
 _FIRST_WAIT_S, _LONGEST_WAIT_S = 0.05, 1.0
 # A broker that is only starting is not worth a line in the log.
@@ -52,7 +51,7 @@ class Connection:
         self._expect("subscription")
 
     def close(self) -> None:
-        self._client.disconnect()
+        close_client(self._client)
 
     def send(self, topic: str, payload: bytes) -> None:
         # QoS 0: a device asks again for whatever it does not get.
