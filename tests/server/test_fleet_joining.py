@@ -79,7 +79,7 @@ def test_the_own_certificate_renews_itself_unnoticed_by_devices_and_join_strings
         identity, before = join(string, tmp_path / "one"), ssl.get_server_certificate(address)
         monkeypatch.setattr(keys, "_CERTIFICATE_LASTS", timedelta(days=1700))
         assert ssl.get_server_certificate(address) != before
-        assert shakes_hands(address, pinned_context(identity.certificate))
+        assert shakes_hands(address, pinned_context(identity.authority))
         assert join(string, tmp_path / "two").name == "Ridge 2"
         strict = ssl.create_default_context(cadata=study.keys.authority)
         strict.verify_flags |= ssl.VERIFY_X509_STRICT
@@ -90,7 +90,7 @@ def test_a_given_certificate_is_used_and_read_again_when_it_is_renewed(study, pa
     given, renewed = other_authority(tmp_path / "given"), other_authority(tmp_path / "renewed")
     with pages(certificate=given.certificate_file, certificate_key=given.certificate_key_file) as address:
         string = invite_device(study, "Ridge", devices=2)
-        assert join(string, tmp_path / "one").certificate == study.keys.authority
+        assert join(string, tmp_path / "one").authority == study.keys.authority
         shutil.copy(renewed.certificate_file, given.certificate_file)
         assert shakes_hands(address, pinned_context(given.authority)), "half a renewal changes nothing"
         with pytest.raises(ListenpostError, match="a certificate and its own key"):
@@ -110,7 +110,7 @@ def test_behind_a_proxy_only_a_public_certificate_for_that_host_will_do(study, p
     assert rows(study, Device) == []
     public.renew_if_due("127.0.0.1")
     with pages(context_of(public), proxy="127.0.0.1"):
-        assert join(invite_device(study, "Ridge"), tmp_path / "one").certificate == study.keys.authority
+        assert join(invite_device(study, "Ridge"), tmp_path / "one").authority == study.keys.authority
 
 
 def test_a_server_that_only_passes_on_the_authority_learns_no_code(study, pages, tmp_path):

@@ -6,6 +6,7 @@ or step of the host's clock to the next. Live records name their stretch, and ar
 
 import logging
 import secrets
+import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -38,12 +39,13 @@ class Host:
 
 def this_host() -> Host:
     """Outside Linux, each start of the agent counts as a boot."""
-    try:
+    # The steady clock must run on while the device sleeps, which `time.monotonic` does only on Windows.
+    if sys.platform == "linux":
         boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
-    except OSError:
-        return Host(secrets.token_hex(8), time.time, time.monotonic)
-    # Unlike `monotonic`, this runs on while the device sleeps.
-    return Host(boot, time.time, lambda: time.clock_gettime(time.CLOCK_BOOTTIME))
+        return Host(boot, time.time, lambda: time.clock_gettime(time.CLOCK_BOOTTIME))
+    if sys.platform == "darwin":
+        return Host(secrets.token_hex(8), time.time, lambda: time.clock_gettime(time.CLOCK_MONOTONIC))
+    return Host(secrets.token_hex(8), time.time, time.monotonic)
 
 
 class Moment(NamedTuple):

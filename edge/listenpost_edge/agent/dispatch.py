@@ -1,20 +1,17 @@
 """What leaves the outbox next: in what order, within the cap, and in true time."""
 
-import logging
 import math
 from collections.abc import Mapping
 from contextlib import suppress
 
 from listenpost_proto import wire
-from listenpost_proto.wire import MalformedError, Message, Part
+from listenpost_proto.wire import Part
 
 from .clock import Clock
 from .meter import Account, Meter, exchange_bytes
 from .outbox import Entry, Lane, Outbox
 from .state import NoRoomError, State
 from .summaries import Summaries
-
-log = logging.getLogger(__name__)
 
 # On a slow link, a new detection waits behind whatever is already on its way.
 _CLIPS_IN_FLIGHT = 2
@@ -44,19 +41,12 @@ class Dispatcher:
         with self._state.lock:
             # Until the server has told the time, live records cannot be corrected.
             while self._clock.current().is_checked and (entry := self._choose(in_flight, heartbeat_s)):
-                if message := self._take(entry):
+                if (taken := self._outbox.take(entry.id)) and (message := self._clock.corrected(taken)):
                     account: Account = "upkeep" if entry.lane == Lane.SUMMARY else "data"
                     self._meter.charge(account, _cost(entry))
                     return wire.split(entry.id, wire.kind_of(message), wire.encode(message))
                 self._outbox.discard(entry.id)
         return []
-
-    def _take(self, entry: Entry) -> Message | None:
-        try:
-            return self._clock.corrected(self._outbox.take(entry.id))
-        except MalformedError as error:
-            log.error("Gave up a message that has rotted on the disk: %s", error)
-            return None
 
     def _choose(self, in_flight: Mapping[str, str], heartbeat_s: float) -> Entry | None:
         outbox, meter = self._outbox, self._meter
@@ -77,7 +67,7 @@ class Dispatcher:
             return summary
         if record or list(in_flight.values()).count("clip") >= _CLIPS_IN_FLIGHT:
             return None
-        clip = outbox.first_clip(in_flight)
+        clip = outbox.first_clip(in_flight, largest)
         return clip if clip and _cost(clip) <= meter.room("data", _CLIPS_SHARE) else None
 
 

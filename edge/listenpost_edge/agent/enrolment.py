@@ -33,11 +33,6 @@ class Identity(Welcome):
     def came_from(self, join_string: str) -> bool:
         return self.code_hash == sha256(from_join_string(join_string).code.encode())
 
-    @property
-    def certificate(self) -> str | None:
-        """What to trust at the address where it joined. None means no TLS."""
-        return self.authority if self.uses_tls else None
-
 
 def load_identity(folder: Path) -> Identity:
     try:

@@ -3,7 +3,7 @@
 import logging
 from collections import deque
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta, timezone
 from pathlib import Path
@@ -12,6 +12,7 @@ from listenpost_proto import wire
 from listenpost_proto.base import derive_id
 from listenpost_proto.errors import UnreadableError
 from listenpost_proto.records import Problem, Recording, is_cut_off_copy
+from listenpost_proto.wire import MalformedError
 
 from ..pipeline.frontend import Samples
 from ..pipeline.listening import chosen_channels, score_channels
@@ -135,15 +136,16 @@ class FolderListener:
             signature = derive_id(file_signature(path), self._notes_id, self._is_sampling)
             if self._state.value("SELECT has_failed FROM files WHERE signature = ?", signature) == 0:
                 return True
-            self._note_try(signature)
-            try:
-                with open_audio(path) as audio:
-                    taken = self._listen(audio, path, name, running)
-            finally:
-                self._note_try(None)
+            deaths = self._state.note(note := f"reading {signature}") or 0
+            # A file that crashes the decoder, or hangs it until the watchdog bites, must not end the season.
+            if deaths >= _FATAL_TRIES and path not in self._failed:
+                cause = f"the agent ended {_FATAL_TRIES} times while reading it"
+                return self._fail(path, name, signature, cause, _LONGEST_RETRY_S)
+            with self._noting(note, deaths + 1), open_audio(path) as audio:
+                taken = self._listen(audio, path, name, running)
         except NoRoomError:
             return False
-        except (UnreadableError, OSError, ValueError, OverflowError, MemoryError) as error:
+        except (UnreadableError, MalformedError, OSError, ValueError, OverflowError, MemoryError) as error:
             # The detector before takes the file instead.
             is_detectors = isinstance(error, DetectorError | MemoryError)
             is_put_back = is_detectors and self._parts.updater.go_back(running, error, only_to_another=True)
@@ -164,15 +166,16 @@ class FolderListener:
         log.info("%s: %s", name, f"{found} detections" if taken.findings else "heard before")
         return True
 
-    def _note_try(self, signature: str | None) -> None:
-        """A file that crashes the decoder, or hangs it until the watchdog bites, must not end the season."""
-        last, _, tries = (self._state.note("reading") or "").partition(" ")
-        count = int(tries) + 1 if last == signature else 1
-        is_fatal = count > _FATAL_TRIES
+    @contextmanager
+    def _noting(self, note: str, deaths: int) -> Iterator[None]:
+        """The note stays only if the agent dies meanwhile."""
         with suppress(NoRoomError):
-            self._state.set_note("reading", f"{signature} {count}" if signature and not is_fatal else None)
-        if is_fatal:
-            raise UnreadableError(f"the agent ended {_FATAL_TRIES} times while reading it")
+            self._state.set_note(note, deaths)
+        try:
+            yield
+        finally:
+            with suppress(NoRoomError):
+                self._state.set_note(note, None)
 
     def _listen(self, audio: Audio, path: Path, name: str, running: Running) -> _Taken:
         parts = self._parts
@@ -255,7 +258,9 @@ class FolderListener:
         )
         return replace(pool, covered=max(_FIRST_SHARE, pool.covered))
 
-    def _fail(self, path: Path, name: str, signature: str, cause: str) -> bool:
+    def _fail(
+        self, path: Path, name: str, signature: str, cause: str, rest_s: float = _FIRST_RETRY_S
+    ) -> bool:
         def store(_: bool) -> None:
             if self._state.execute("INSERT OR IGNORE INTO files VALUES (?, 1) RETURNING 1", signature):
                 problem = Problem(name=name[-2000:], cause=cause.encode(errors="replace").decode()[:2000])
@@ -266,6 +271,6 @@ class FolderListener:
         if path not in self._failed:
             log.warning("Skipped %s: %s", name, cause)
             metrics.UNREADABLE.inc()
-        rest_s = self._failed.get(path, (0, _FIRST_RETRY_S))[1]
+        rest_s = self._failed.get(path, (0, rest_s))[1]
         self._failed[path] = self._parts.clock.steady() + rest_s, min(4 * rest_s, _LONGEST_RETRY_S)
         return True

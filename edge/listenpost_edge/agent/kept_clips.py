@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from listenpost_proto import wire
 from listenpost_proto.records import Clip, ClipGone
+from listenpost_proto.wire import MalformedError
 
 from .outbox import Outbox
 from .state import State
@@ -40,6 +41,12 @@ class KeptClips:
         wanted = set(wanted)
         self._answered &= wanted
         for detection in wanted - self._answered:
-            body = self._state.value("SELECT body FROM kept_clips WHERE detection = ?", detection)
-            self._outbox.add(wire.decode(Clip, body) if body else ClipGone(detection=detection))
+            self._outbox.add(self._answer(detection))
             self._answered.add(detection)
+
+    def _answer(self, detection: str) -> Clip | ClipGone:
+        body = self._state.value("SELECT body FROM kept_clips WHERE detection = ?", detection)
+        try:
+            return wire.decode(Clip, body or b"")
+        except MalformedError:
+            return ClipGone(detection=detection)

@@ -5,12 +5,13 @@ import secrets
 from collections.abc import Callable, Collection, Sequence
 from enum import IntEnum
 from itertools import chain
+from math import inf
 from typing import NamedTuple
 
 from listenpost_proto import spans, wire
 from listenpost_proto.base import ID_LENGTH
 from listenpost_proto.records import Clip, ClipReason, Detection, Report, Summary
-from listenpost_proto.wire import Message, Receipt
+from listenpost_proto.wire import MalformedError, Message, Receipt
 
 from .state import NoRoomError, State
 
@@ -93,26 +94,29 @@ class Outbox:
     def first_summary(self, skipped: Collection[str]) -> Entry | None:
         return self._first(f"lane = {Lane.SUMMARY}", "position", skipped)
 
-    def first_record(self, skipped: Collection[str], after: int = 0, largest: float = 2**62) -> Entry | None:
+    def first_record(self, skipped: Collection[str], after: int = 0, largest: float = inf) -> Entry | None:
         """The oldest of those added since `last_position` was `after`."""
-        where = f"lane = {Lane.RECORD} AND position > {after} AND size <= {int(min(largest, 2**62))}"
-        return self._first(where, "position", skipped)
+        return self._first(f"lane = {Lane.RECORD} AND position > {after}", "position", skipped, largest)
 
-    def first_clip(self, skipped: Collection[str]) -> Entry | None:
+    def first_clip(self, skipped: Collection[str], largest: float = inf) -> Entry | None:
         """Requested clips, then the rest by their random ids: what a cap lets through is a fair sample."""
-        return self._first(f"lane > {Lane.RECORD}", f"lane != {Lane.REQUESTED}, id", skipped)
+        return self._first(f"lane > {Lane.RECORD}", f"lane != {Lane.REQUESTED}, id", skipped, largest)
 
     def last_position(self) -> int:
         return int(self._state.value("SELECT max(position) FROM outbox") or 0)
 
-    def take(self, message: str) -> Message:
-        """From here on the server may have it, so it never changes again."""
+    def take(self, message: str) -> Message | None:
+        """From here on the server may have it, so it never changes again. None if it has rotted."""
         with self._state.lock:
             if self._growing and self._growing[1] == message:
                 self._growing = None
-            return wire.decode_message(
-                *self._state.execute("SELECT kind, body FROM outbox WHERE id = ?", message)[0]
-            )
+            ((kind, body),) = self._state.execute("SELECT kind, body FROM outbox WHERE id = ?", message)
+            try:
+                return wire.decode_message(kind, body)
+            except MalformedError as error:
+                log.error("Gave up a message that has rotted on the disk: %s", error)
+                self.discard(message)
+                return None
 
     def settle(self, receipt: Receipt) -> None:
         """A message stays while there is room, in case the server is restored from a backup."""
@@ -206,11 +210,10 @@ class Outbox:
         self.additions += 1
         return message
 
-    def _first(self, where: str, order: str, skipped: Collection[str]) -> Entry | None:
-        sql = (
-            f"SELECT id, lane, size FROM outbox WHERE status = 'waiting' AND {where} ORDER BY {order} LIMIT ?"
-        )
-        rows = self._state.execute(sql, len(skipped) + 1)
+    def _first(self, where: str, order: str, skipped: Collection[str], largest: float = inf) -> Entry | None:
+        sql = f"""SELECT id, lane, size FROM outbox WHERE status = 'waiting' AND {where} AND size <= ?
+            ORDER BY {order} LIMIT ?"""
+        rows = self._state.execute(sql, largest, len(skipped) + 1)
         return next((Entry(*row) for row in rows if row[0] not in skipped), None)
 
 

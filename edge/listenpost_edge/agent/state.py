@@ -125,7 +125,10 @@ class State:
         return self.value("SELECT value FROM notes WHERE name = ?", name)
 
     def set_note(self, name: str, value: object) -> None:
-        self.execute("INSERT OR REPLACE INTO notes VALUES (?, ?)", name, value)
+        if value is None:
+            self.execute("DELETE FROM notes WHERE name = ?", name)
+        else:
+            self.execute("INSERT OR REPLACE INTO notes VALUES (?, ?)", name, value)
 
     def shed(self, table: str, order: str, size: int, where: str = "1") -> int:
         """Delete rows in that order until `size` bytes have gone, and say how many rows that took."""

@@ -42,9 +42,10 @@ class Summaries:
         self._state.execute(f"DELETE FROM tallies WHERE message NOT IN ({_WAITING})")
         sql = f"{_WAITING} AND kind = 'report' AND id NOT IN (SELECT message FROM tallies)"
         for (message,) in self._state.execute(sql):
-            report = self._clock.corrected(self._outbox.take(message))
-            assert isinstance(report, Report)
-            self._count(message, report)
+            if (taken := self._outbox.take(message)) and isinstance(
+                report := self._clock.corrected(taken), Report
+            ):
+                self._count(message, report)
         rows = self._state.execute(
             """SELECT recorder, day, target, sum(detections), max(best) FROM tallies WHERE detections
             GROUP BY day, recorder, target ORDER BY day DESC, recorder, target"""

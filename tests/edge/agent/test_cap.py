@@ -6,6 +6,7 @@ from listenpost_edge.agent.meter import exchange_bytes
 from listenpost_server.fleet.tables import Device
 from listenpost_server.results.tables import ClipRow, DetectionRow
 from tests.edge.agent.field import START, SimulatedMicrophone
+from tests.server.messages import clip, recording, report
 from tests.support import beeps, write_audio
 
 DAY = 86400
@@ -62,3 +63,21 @@ def test_clips_leave_room_for_reports_that_are_yet_to_come(field):
     field.contact()
     assert field.rows(DetectionRow)
     assert not field.health().capped
+
+
+def test_neither_a_rotten_message_nor_a_clip_beyond_the_cap_holds_up_the_rest(field):
+    field.release(monthly_cap_mb=1)
+    parts, (huge, small) = field.parts, (clip(start=5.0), clip(start=9.0, detection="d" * 24))
+    parts.outbox.add(huge.model_copy(update={"reason": "requested", "audio": bytes(10**6)}))
+    parts.outbox.add(small)
+    for day in (1, 2):
+        parts.outbox.add(report(recording(f"{day}.wav", day)))
+    parts.kept.keep([small], 1)
+    parts.state.execute("UPDATE outbox SET body = x'c1' WHERE position = (SELECT max(position) FROM outbox)")
+    parts.state.execute("UPDATE kept_clips SET body = x'c1'")
+    parts.kept.send([small.detection])
+    parts.meter.charge("data", parts.meter.room("data"))
+    assert [message[0].kind for message in field.contact()] == ["summary"]
+    assert held_back(field) == 1
+    field.now += 10 * DAY
+    assert [message[0].kind for message in field.contact()] == ["report", "clip-gone", "summary", "clip"]

@@ -197,24 +197,32 @@ def test_a_file_that_failed_on_a_passing_fault_is_tried_again(field, monkeypatch
     assert [row.cause for row in field.rows(ProblemRow)] == ["it cannot be read: Input/output error"]
 
 
-def test_a_file_that_ends_the_agent_again_and_again_is_passed_over(field, monkeypatch):
+def test_files_that_end_the_agent_again_and_again_are_passed_over_for_hours(field, monkeypatch):
     def crashing(path, real=folder.open_audio):
-        if path.name == "a.wav":
+        if path.name != "c.wav":
             field.parts.state.close()
             raise SystemExit
         return real(path)
 
     monkeypatch.setattr(folder, "open_audio", crashing)
-    write_audio(field.card / "a.wav", beeps(5))
-    write_audio(field.card / "b.wav", beeps(5, at=[1], seed=1))
-    for _ in range(5):
+    for seed, name in enumerate("abc"):
+        write_audio(field.card / f"{name}.wav", beeps(5, at=[1], seed=seed))
+    for _ in range(2 * 5):
         with pytest.raises(BaseException, match="closed database"):
             field.run(3)
         field.restart()
     field.run(3)
+    field.run(5 * 3600, rest_s=600)
     field.contact()
-    assert [row.cause for row in field.rows(ProblemRow)] == ["the agent ended 5 times while reading it"]
+    assert [row.cause for row in field.rows(ProblemRow)] == ["the agent ended 5 times while reading it"] * 2
     assert len(field.rows(DetectionRow)) == 1
+
+    # It may have been the battery.
+    monkeypatch.undo()
+    field.run(2 * 3600, rest_s=600)
+    field.contact()
+    assert len(field.rows(DetectionRow)) == 3
+    assert not field.parts.state.execute("SELECT name FROM notes WHERE name LIKE 'reading%'")
 
 
 def test_a_file_that_never_stops_growing_does_not_hold_back_the_clips(field):

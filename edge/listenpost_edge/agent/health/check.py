@@ -70,7 +70,7 @@ def _read_status(data: Path) -> Status | None:
         if not connection.execute("PRAGMA user_version").fetchone()[0]:
             return None
         row = connection.execute("SELECT value FROM notes WHERE name = ?", [STATUS_NOTE]).fetchone()
-    return wire.decode(Status, row[0]) if row and row[0] else None
+    return wire.decode(Status, row[0]) if row else None
 
 
 def _is_running(data: Path) -> bool:
@@ -110,7 +110,7 @@ def _probe(addresses: Addresses) -> Iterator[Trouble]:
                     context.wrap_socket(connection).close()
             except OSError as error:
                 yield Trouble(f"{what}: {error}", "If the server was set up afresh, join it again.")
-    except socket.gaierror:
+    except (socket.gaierror, UnicodeError):
         yield Trouble(f"{what}: its name cannot be found", "Check this device's network and DNS.")
     except ConnectionRefusedError:
         yield Trouble(
