@@ -1,6 +1,7 @@
 """Reading a recording's samples in true time, whatever the container and whichever known fault it has."""
 
 import os
+import re
 import stat
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -27,6 +28,8 @@ _MAX_CHANNELS = 256
 _AUDIOMOTH_HEADER_BYTES = 488
 # The sizes of the stubs that a BAR leaves when a recording fails to start (FL001).
 _STUB_BYTES = (44, 153)
+# Not any name that ends in t: looking for markers takes a second pass over all the audio.
+_TRIGGERED_STEM = re.compile(r"(T|\dt)$")
 
 
 class EmptyError(UnreadableError):
@@ -119,7 +122,7 @@ def _open(path: Path, file: BinaryIO, stack: ExitStack) -> Audio:
         if pcm and pcm.size < pcm.channels * pcm.width:
             raise EmptyError("it has a header but no audio")
         raise UnreadableError("none of its audio can be decoded")
-    triggered = path.stem.upper().endswith("T") or any(clue.triggered for clue in clues)
+    triggered = _TRIGGERED_STEM.search(path.stem) or any(clue.triggered for clue in clues)
     if triggered and channels == 1 and first.dtype == "int16":
         # Saving the file again, or as FLAC, moves the markers in the file but not among the samples.
         phases = {ORIGINAL_PHASE, -(pcm.offset // 2) % MARKER_SAMPLES} if pcm else {ORIGINAL_PHASE}

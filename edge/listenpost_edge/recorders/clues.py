@@ -4,7 +4,6 @@ import math
 import re
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
-from typing import Literal
 
 AUDIOMOTH = "AudioMoth"
 BAR = "Frontier Labs BAR"
@@ -32,7 +31,6 @@ class Clues:
     position: Position | None = None
     gain: str | None = None
     battery_v: float | None = None
-    battery_limit: Literal["below", "above"] | None = None
     temperature_c: float | None = None
     triggered: bool = False
     time_expansion: int = 1

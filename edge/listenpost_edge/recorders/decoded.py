@@ -14,7 +14,8 @@ from listenpost_proto.errors import UnreadableError
 from ..pipeline.frontend import Samples
 from .pcm import finite
 
-_PIECE = 2**18
+# Over all channels. A scan's block fits in one, and so is not copied.
+_PIECE_SAMPLES = 2**20
 _FIRST_STEP = 4096
 _LONGEST_DAMAGE = 2**26
 
@@ -32,6 +33,7 @@ class Decoder:
         self._file = self._open()
         self.sample_rate: int = self._file.samplerate
         self.channels: int = self._file.channels
+        self._piece = _PIECE_SAMPLES // self.channels
         self._dtype = "int16" if self._file.subtype == "PCM_16" else "float32"
         self._claimed: int = self._file.frames
         self._end: int = self._claimed
@@ -43,8 +45,8 @@ class Decoder:
     def length(self) -> int:
         """Found late, because where the header is wrong (FL010) it takes decoding the whole file."""
         if not self._end_is_known and not self._can_read_at(self._end - 1):
-            for start in itertools.count(0, _PIECE):
-                if not len(self.read(start, start + _PIECE)):
+            for start in itertools.count(0, self._piece):
+                if not len(self.read(start, start + self._piece)):
                     break
         self._end_is_known = True
         return self._end
@@ -68,10 +70,11 @@ class Decoder:
     def read(self, start: int, stop: int) -> Samples:
         if start < self._end and start != self._cursor:
             self._go_to_or_before(start)
-        pieces, reached = [np.empty((0, self.channels), self._dtype)], start
+        pieces, reached = [], start
         while start < self._end and self._cursor < min(stop, self._end):
             first = self._cursor
-            piece = self._decode(min(_PIECE, (start if first < start else min(stop, self._end)) - first))
+            wanted = (start if first < start else min(stop, self._end)) - first
+            piece = self._decode(min(self._piece, wanted))
             if first >= start:
                 pieces.append(piece)
                 reached += len(piece)
@@ -79,7 +82,8 @@ class Decoder:
                 pieces.append(np.zeros((damaged, self.channels), self._dtype))
                 reached += damaged
         self._end_is_known |= start < reached == self._end
-        samples = np.concatenate(pieces)
+        nothing = np.empty((0, self.channels), self._dtype)
+        samples = pieces[0] if len(pieces) == 1 else np.concatenate([nothing, *pieces])
         return samples if self._dtype == "int16" else finite(samples)
 
     def close(self) -> None:

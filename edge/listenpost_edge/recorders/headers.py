@@ -23,7 +23,7 @@ from .clues import (
 
 _GAINS = ("low", "low-medium", "medium", "medium-high", "high")
 _RECORDED = re.compile(r"Recorded at (\d\d:\d\d:\d\d) (\d\d)/(\d\d)/(\d{4})(?: \(([^)]{0,20})\))?", re.ASCII)
-_BATTERY = re.compile(r"battery (?:state )?was (<|>|less than|greater than)? ?(\d{1,2}\.\d{1,3})V", re.ASCII)
+_BATTERY = r"battery (?:state )?was (?:<|>|less than|greater than)? ?(\d{1,2}\.\d{1,3})V"
 _WAMD_MODEL, _WAMD_SERIAL, _WAMD_TIME, _WAMD_POSITION, _WAMD_EXPANSION = 1, 2, 5, 6, 15
 _MAX_TIME_EXPANSION = 100
 
@@ -67,8 +67,6 @@ def parse_comment(comment: str, artist: str = "") -> Clues:
     # Firmware 1.0 knew only UTC and did not say so.
     zone = UTC if zone_text is None else parse_offset(zone_text)
     gain_number = group(r"at gain setting ([0-4])\b", comment)
-    battery = _BATTERY.search(comment)
-    limit = battery[1] if battery else None
     return replace(
         clues,
         recorder=AUDIOMOTH,
@@ -76,8 +74,7 @@ def parse_comment(comment: str, artist: str = "") -> Clues:
         time=time and time.replace(tzinfo=zone),
         time_suspect=bool(gain_number and zone and zone.utcoffset(None).seconds % 3600),
         gain=_GAINS[int(gain_number)] if gain_number else group(r"at ([a-z-]{3,11}) gain", comment) or None,
-        battery_v=float(battery[2]) if battery else None,
-        battery_limit=None if not limit else "below" if limit in ("<", "less than") else "above",
+        battery_v=parse_number(group(_BATTERY, comment)),
         temperature_c=parse_number(group(r"temperature was (-?\d{1,3}\.\d)C", comment)),
         triggered="threshold was" in comment,
         stop_reason=group(r"Recording (?:stopped|cancelled)[a-z ]{1,19}(?:due to|by) ([\w ]{1,60})", comment)

@@ -11,6 +11,7 @@ from .riff import Pcm
 
 # By WAV's encoding and the bytes of a sample.
 TYPES = {(1, 1): "u1", (1, 2): "<i2", (1, 3): "<i4", (1, 4): "<i4", (3, 4): "<f4", (3, 8): "<f8"}
+_LARGEST = 2**31
 
 
 class PcmReader:
@@ -22,20 +23,27 @@ class PcmReader:
 
     def read(self, start: int, stop: int) -> Samples:
         pcm = self._pcm
-        stored = np.empty(max(0, min(stop, self.length) - start) * self._frame_bytes, np.uint8)
+        count = max(0, min(stop, self.length) - start)
+        # 24-bit samples are viewed as 32-bit ones that overlap, so the last reaches one byte further.
+        stored = np.empty(count * self._frame_bytes + 1, np.uint8)
         self._file.seek(pcm.offset + min(start, self.length) * self._frame_bytes)
-        if self._file.readinto(stored.data) < len(stored):  # type: ignore[attr-defined]
+        if self._file.readinto(stored[:-1].data) < len(stored) - 1:  # type: ignore[attr-defined]
             raise UnreadableError("it became shorter while it was being read")
-        if pcm.width == 3:
-            stored = np.pad(stored.reshape(-1, 3), ((0, 0), (1, 0)))
-        samples = stored.view(TYPES[pcm.encoding, pcm.width]).reshape(-1, pcm.channels)
+        kind, strides = TYPES[pcm.encoding, pcm.width], (self._frame_bytes, pcm.width)
+        samples: Samples = np.ndarray((count, pcm.channels), kind, stored.data, strides=strides)
         if pcm.encoding == 3:
             return finite(samples)
+        if pcm.width == 2:
+            return samples
         if pcm.width == 1:
             return (samples.astype(np.float32) - 128) / 128
-        return samples if pcm.width == 2 else samples.astype(np.float32) / 2**31
+        if pcm.width == 3:
+            samples = samples << 8
+        return np.asarray(np.multiply(samples, 2.0**-31, dtype=np.float32))
 
 
 def finite(samples: Samples) -> Samples:
     """Damaged floats become zeros, or one of them would spoil every score near it."""
-    return np.where(np.abs(samples) <= 2**31, samples, 0).astype(np.float32, copy=False)
+    if not -_LARGEST <= samples.min(initial=0) <= samples.max(initial=0) <= _LARGEST:
+        samples = np.where(np.abs(samples) <= _LARGEST, samples, 0)
+    return samples.astype(np.float32, copy=False)

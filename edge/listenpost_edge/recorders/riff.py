@@ -49,10 +49,12 @@ class Wav:
         if len(fmt) < 16 or self.data is None:
             missing = "format" if len(fmt) < 16 else "data"
             raise UnreadableError(f"its WAV header is damaged or cut off: it has no {missing} chunk")
-        encoding, channels, rate, _, _, bits = struct.unpack_from("<HHIIHH", fmt)
+        encoding, channels, rate, _, frame_bytes, bits = struct.unpack_from("<HHIIHH", fmt)
         if encoding == _EXTENSIBLE:
             encoding = int.from_bytes(fmt[24:26], "little")
-        return Pcm(rate, *self.data, channels, encoding, (bits + 7) // 8, self.recovery)
+        # arecord's S24_LE says 24 bits, and gives each sample four bytes.
+        width = 4 if bits == 24 and frame_bytes == 4 * channels else (bits + 7) // 8
+        return Pcm(rate, *self.data, channels, encoding, width, self.recovery)
 
 
 def read_wav(file: BinaryIO) -> Wav:

@@ -219,3 +219,16 @@ def test_a_recording_is_known_by_its_samples(tmp_path):
     whole, unfinished, flac, cut, other = (identify(put(tmp_path / "a.wav", form)) for form in forms)
     assert whole.id == unfinished.id == flac.id != other.id
     assert cut.marks == whole.marks[:2] != other.marks[:2]
+
+
+def test_24_bits_in_four_bytes_are_not_read_as_three(tmp_path):
+    layout = chunk(b"fmt ", struct.pack("<HHIIHH", 1, 1, 16000, 64000, 4, 24))
+    stored = (SOUND.astype("<i4") - 1500) << 8
+    path = put(tmp_path / "a.wav", chunk(b"RIFF", b"WAVE" + layout + chunk(b"data", stored.tobytes())))
+    np.testing.assert_array_equal(read_all(path)[0], stored / 2**31)
+
+
+@pytest.mark.parametrize(("name", "added"), [("forest.flac", 0), ("20240903_202615t.flac", 8 * 256)])
+def test_only_a_triggered_name_is_searched_for_markers(tmp_path, name, added):
+    stored = np.concatenate([noise(12), marker(9), SOUND])
+    assert len(read_all(put(tmp_path / name, encoded(stored)))[0]) == len(stored) + added

@@ -80,7 +80,7 @@ def test_audiomoth_comments(table, tmp_path):
             number(row["temperature_c"]),
         )
         clues = parse_comment(row["comment"])
-        for field in ("deployment_id", "battery_limit", "stop_reason"):
+        for field in ("deployment_id", "stop_reason"):
             assert getattr(clues, field) == (row[field] or None)
         assert clues.triggered == (row["triggered"] == "yes")
 
