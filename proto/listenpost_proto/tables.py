@@ -128,6 +128,14 @@ class Table:
                 yield Row(name, line, dict(zip(header, cells, strict=False)), mixed, fault)
             last = line
 
+    def sound_rows(self) -> list[Row]:
+        """For tables that must be read whole or not at all."""
+        rows = list(self.rows())
+        for row in rows:
+            if row.fault:
+                raise row.error(row.fault)
+        return rows
+
     def _swallows_rows(self, cells: list[str]) -> bool:
         later = (line for cell in cells for line in cell.splitlines()[1:])
         return any(line.count(self.delimiter) >= len(self.header) - 1 for line in later)
@@ -160,7 +168,7 @@ def read_table(path: Path, columns: Columns, required: Collection[str]) -> list[
     table = find_table(read_source(path), columns, required)
     if table is None:
         raise ListenpostError(f"{path.name} has no header line with the columns {', '.join(required)}")
-    return list(table.rows())
+    return table.sound_rows()
 
 
 def read_source(path: Path, name: str | None = None) -> Source:

@@ -68,3 +68,8 @@ def test_files_that_are_no_such_table_say_why(tmp_path):
 def test_short_utf8_text_is_not_taken_for_another_encoding(tmp_path):
     (tmp_path / "sites.csv").write_text("site,lat\n\u00c9tang,\u221227.5\n", encoding="utf-8")
     assert read_table(tmp_path / "sites.csv", {}, ["site"])[0]["site"] == "\u00c9tang"
+
+
+def test_a_decimal_comma_that_splits_a_cell_is_refused(tmp_path):
+    with pytest.raises(ListenpostError, match="line 2: it has 3 cells"):
+        read(tmp_path, "site,height_m\nPond,1,5\n")

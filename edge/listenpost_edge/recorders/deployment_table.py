@@ -8,7 +8,7 @@ from pathlib import Path
 from dateutil import parser
 
 from listenpost_proto.errors import ListenpostError
-from listenpost_proto.tables import Row, read_table
+from listenpost_proto.tables import Row, find_table, read_source
 
 from .clues import Position, clean_name, is_plausible, parse_offset
 from .deployments import Deployment, folder_key
@@ -43,13 +43,11 @@ _DEGREES = r"([+-]?\d+(?:[.,]\d+)?(?:E[+-]0\d(?![\d.,]))?) *°? *([NSEW]?)"
 
 
 def read_deployments(path: Path) -> tuple[Deployment, ...]:
-    try:
-        rows = read_table(path, _COLUMNS, ["recorder"])
-    except ListenpostError as error:
-        try:
-            rows = read_table(path, _COLUMNS, ["folder"])
-        except ListenpostError:
-            raise ListenpostError(re.sub(r"\brecorder$", "recorder or folder", str(error))) from None
+    source = read_source(path)
+    table = find_table(source, _COLUMNS, ["recorder"]) or find_table(source, _COLUMNS, ["folder"])
+    if table is None:
+        raise ListenpostError(f"{path.name} has no header line with the columns recorder or folder")
+    rows = table.sound_rows()
     if not rows:
         raise ListenpostError(f"{path.name} lists no deployments")
     _check_columns(path, {column for row in rows for column in row.cells})

@@ -135,3 +135,15 @@ def test_what_would_be_a_guess_is_refused_with_its_line(look_up, columns, cells,
 def test_a_table_that_names_no_recorder_is_refused(look_up, table, problem):
     with pytest.raises(ListenpostError, match=problem):
         look_up(table)
+
+
+@pytest.mark.parametrize(
+    ("table", "problem"),
+    [
+        ("recorder,site,latitude,longitude\nS4A03895,Pond,52,15,4,47", "line 2: it has 6 cells"),
+        ('folder,site\nnorth,"Pond\nsouth,Ridge', "quotation mark on line 2"),
+    ],
+)
+def test_cells_that_are_not_under_their_headings_are_refused(look_up, table, problem):
+    with pytest.raises(ListenpostError, match=problem):
+        look_up(table)
