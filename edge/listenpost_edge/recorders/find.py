@@ -5,15 +5,13 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from listenpost_proto.errors import ListenpostError
+from listenpost_proto.folders import walk
 
 AUDIO_SUFFIXES = {".wav", ".flac", ".ogg", ".mp3", ".opus", ".aif", ".aiff", ".w64", ".rf64"}
 # What a BAR calls a recording that it never finished (FL011).
 INTERRUPTED_NAME = "data"
 # A folder that holds a file of this name is not searched. A scan puts one among the clips that it cuts.
 SKIP_MARKER = ".listenpost-skip"
-
-# Deleted recordings, and what operating systems leave on cards.
-_SKIPPED = (".", "$RECYCLE.BIN", "System Volume Information", "lost+found", "@eaDir")
 
 
 def find_recordings(paths: Iterable[Path]) -> Iterator[Path]:
@@ -27,15 +25,13 @@ def find_recordings(paths: Iterable[Path]) -> Iterator[Path]:
             yield path
             continue
         errors: list[OSError] = []
-        for folder, subfolders, names in os.walk(path, onerror=errors.append, followlinks=True):
-            real = os.path.realpath(folder)
-            if real in visited or (SKIP_MARKER in names and Path(folder) != path):
+        for folder, subfolders, names in walk(path, visited, errors.append):
+            if SKIP_MARKER in names and folder != path:
                 subfolders.clear()
-                continue
-            visited.add(real)
-            subfolders[:] = sorted(name for name in subfolders if not name.startswith(_SKIPPED))
-            parent = Path(folder)
-            yield from (parent / name for name in sorted(names) if _is_recording(parent, name))
+                # It is still searched if it is named itself.
+                visited.remove(os.path.realpath(folder))
+            else:
+                yield from (folder / name for name in names if _is_recording(folder, name))
         yield from (Path(error.filename) for error in errors if not isinstance(error, FileNotFoundError))
 
 

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 
 from ..errors import ListenpostError
+from ..folders import walk
 from ..tables import MAX_TABLE_BYTES, Source, decode, read_source
 from . import aplose, audacity, birdnet, kaleidoscope, ours, raven
 from .entries import Entry, Hints, LabelFile
@@ -60,9 +61,7 @@ def entries_of(files: list[LabelFile]) -> list[Entry]:
 def read_label_files(path: Path, hints: Hints = NO_HINTS) -> list[LabelFile]:
     """Raises if the path holds no label file. Otherwise what could not be read is among the `problems`."""
     if path.is_dir():
-        names = (file.relative_to(path).as_posix() for file in sorted(path.rglob("*")) if file.is_file())
-        loaders = ((name, partial(read_source, path / name, name)) for name in filter(_is_table, names))
-        files = [replace(file, folder=str(path.absolute())) for file in _read_each(loaders, hints)]
+        files = _read_folder(path, hints)
     elif path.suffix.lower() == ".zip" and path.is_file():
         files = _read_zip(path, hints)
     else:
@@ -95,6 +94,17 @@ def _read_each(loaders: Iterable[tuple[str, Callable[[], Source]]], hints: Hints
             yield LabelFile(name, "", problems=[str(error)])
         except ListenpostError as error:
             yield LabelFile(name, "unreadable", problems=[str(error)])
+
+
+def _read_folder(path: Path, hints: Hints) -> list[LabelFile]:
+    errors: list[OSError] = []
+    found = sorted(folder / name for folder, _, names in walk(path, set(), errors.append) for name in names)
+    tables = filter(_is_table, (file.relative_to(path).as_posix() for file in found if file.is_file()))
+    loaders = ((name, partial(read_source, path / name, name)) for name in tables)
+    return [replace(file, folder=str(path.absolute())) for file in _read_each(loaders, hints)] + [
+        LabelFile(error.filename, "unreadable", problems=[f"Cannot read {error.filename}: {error.strerror}"])
+        for error in errors
+    ]
 
 
 def _read_zip(path: Path, hints: Hints) -> list[LabelFile]:

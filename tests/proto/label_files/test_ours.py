@@ -101,3 +101,11 @@ def test_reviewed_audio_is_whole_files_or_spans(tmp_path):
     [whole] = read_reviewed(table(tmp_path / "x.csv", "file\na.wav\n"))
     [span] = read_reviewed(table(tmp_path / "x.csv", "file;start;end;label\na.wav;0;60;wren\n"))
     assert [(x.start, x.end, x.target) for x in (whole, span)] == [(0, WHOLE, ""), (0, 60, "wren")]
+
+
+def test_tables_behind_a_link_are_read_once(tmp_path):
+    table(tmp_path / "elsewhere" / "one.csv", HEADER + "a.wav,1,2,,,wren\n")
+    table(tmp_path / "labels" / "two.csv", HEADER + "b.wav,1,2,,,wren\n")
+    (tmp_path / "labels" / "may").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "elsewhere" / "back").symlink_to(tmp_path / "labels")
+    assert [row.file for row in read_entries(tmp_path / "labels")] == ["a.wav", "b.wav"]
