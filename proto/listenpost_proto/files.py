@@ -10,9 +10,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 from .errors import ListenpostError
+
+if TYPE_CHECKING:
+    from _typeshed import ReadableBuffer
 
 STANDARD_OUTPUT = Path("-")
 
@@ -61,6 +64,21 @@ def write_file(path: Path, data: Iterable[bytes]) -> Path:
     except OSError as error:
         raise ListenpostError(f"Cannot write {path}: {error.strerror}") from None
     return path
+
+
+class Pipe(io.RawIOBase):
+    """Holds what a ZIP file has written until it is passed on."""
+
+    def __init__(self) -> None:
+        self._held = bytearray()
+
+    def write(self, data: "ReadableBuffer") -> int:
+        self._held += data
+        return len(memoryview(data))
+
+    def take(self) -> bytes:
+        data, self._held = bytes(self._held), bytearray()
+        return data
 
 
 def sync_folder(folder: Path) -> None:

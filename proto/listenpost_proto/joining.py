@@ -13,11 +13,13 @@ from .wire import decode, encode
 
 JOIN_PATH = "/api/join"
 _PREFIX = "lp1-"
-_HOST = r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,199}"
+_LABEL = r"[A-Za-z0-9_][A-Za-z0-9_-]{0,62}"
+_HOST = rf"{_LABEL}(?:\.{_LABEL})*\.?"
+_LONGEST_HOST = 200
 
 
 class Address(Record):
-    host: Annotated[str, StringConstraints(pattern=rf"^{_HOST}$")]
+    host: Annotated[str, StringConstraints(pattern=rf"^{_HOST}$", max_length=_LONGEST_HOST)]
     port: int = Field(ge=1, le=65535)
     tls: bool = True
 
@@ -76,7 +78,7 @@ def from_join_string(text: str) -> Invitation:
 
 def parse_address(text: str, tls_on_loopback: bool) -> Address:
     match = re.fullmatch(rf"({_HOST}):([0-9]{{1,5}})", text.strip())
-    if not match or not 0 < int(match[2]) < 2**16:
+    if not match or len(match[1]) > _LONGEST_HOST or not 0 < int(match[2]) < 2**16:
         raise ListenpostError(
             f'"{text[:60]}" is not an address. Give the host and the broker\'s port, '
             "such as birds.example.org:8401."

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from listenpost_proto import spans, topics, wire
 from listenpost_proto.errors import ListenpostError
-from listenpost_proto.joining import Invitation, from_join_string, to_join_string
+from listenpost_proto.joining import Invitation, from_join_string, parse_address, to_join_string
 from listenpost_proto.records import Detection, Recording, Report
 
 RECORDING = Recording(
@@ -95,3 +95,10 @@ def test_spans_behave_like_sets(first, second):
     assert points(spans.union(first)) == points(first)
     assert spans.duration(first) == len(points(first))
     assert points(spans.subtract(first, second)) == points(first) - points(second)
+
+
+@pytest.mark.parametrize("host", ["birds..example.org", "a" * 64 + ".org", "a." * 100 + "org", ".org"])
+def test_a_host_that_could_not_be_looked_up_is_refused(host):
+    assert parse_address("Birds.example.org:8401", False).host == "birds.example.org"
+    with pytest.raises(ListenpostError, match="is not an address"):
+        parse_address(f"{host}:8401", False)

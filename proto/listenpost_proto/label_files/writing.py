@@ -1,6 +1,5 @@
 """Writing labels in any format: to one file, or to one for each recording in a folder or a ZIP file."""
 
-import io
 import re
 import zipfile
 from collections import Counter, defaultdict
@@ -8,16 +7,12 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ..errors import ListenpostError
-from ..files import STANDARD_OUTPUT, write_file
+from ..files import STANDARD_OUTPUT, Pipe, write_file
 from . import aplose, audacity, birdnet, kaleidoscope, ours, raven
 from .cells import base_name
 from .entries import WHOLE, Entry, Facts, Layout
-
-if TYPE_CHECKING:
-    from _typeshed import ReadableBuffer
 
 _AUDIO_SUFFIX = re.compile(r"(?i)\.(wav|flac|ogg|mp3|opus|aiff?|w64|rf64|w4v|wac|m4a)$")
 _LINES_A_CHUNK = 1000
@@ -133,23 +128,8 @@ def chunks(lines: Iterable[str]) -> Iterator[bytes]:
         yield text.encode(errors="replace")
 
 
-class _Pipe(io.RawIOBase):
-    """Holds what a ZIP file has written until it is passed on."""
-
-    def __init__(self) -> None:
-        self._held = bytearray()
-
-    def write(self, data: "ReadableBuffer") -> int:
-        self._held += data
-        return len(memoryview(data))
-
-    def take(self) -> bytes:
-        data, self._held = bytes(self._held), bytearray()
-        return data
-
-
 def zipped(parts: Iterable[tuple[str, Iterable[str]]]) -> Iterator[bytes]:
-    pipe = _Pipe()
+    pipe = Pipe()
     with zipfile.ZipFile(pipe, "w", zipfile.ZIP_DEFLATED) as archive:
         for name, lines in parts:
             with archive.open(name, "w") as member:
