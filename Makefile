@@ -5,7 +5,7 @@ export PATH := $(PATH):$(abspath $(VENV))/programs/bin:/usr/sbin
 # Tests start hundreds of processes, which would each compile what they import.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test suite check install
+.PHONY: demo test suite check install lock
 
 demo: install
 	$(BIN)/listenpost demo $(OPTIONS)
@@ -24,12 +24,20 @@ check: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-install: $(VENV)/installed
+# LOCKED=1 takes the versions in constraints.txt, which need not exist for every system and Python.
+INSTALLED = $(VENV)/installed$(if $(LOCKED),-locked)
+install: $(INSTALLED)
 
-$(VENV)/installed: pyproject.toml
+$(INSTALLED): pyproject.toml $(if $(LOCKED),constraints.txt)
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --no-compile torch==2.13.0 --editable ".[server,dask,dev]"
+	$(BIN)/pip install --quiet --no-compile $(if $(LOCKED),--constraint constraints.txt) \
+		torch==2.13.0 --editable ".[server,dask,dev]"
 	touch $@
+
+# Records what is installed. Run it once the tests have passed in a new environment.
+lock: install
+	{ echo '# The versions tested, on x86-64 Linux with Python 3.11. Written by `make lock`.'; \
+		$(BIN)/pip list --format=freeze --exclude-editable --exclude pip | sed 's/+.*//'; } > constraints.txt
 
 # Checks the pages' accessibility. Without npm, those tests skip.
 $(VENV)/node_modules/axe-core: | install

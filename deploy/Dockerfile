@@ -2,10 +2,11 @@
 FROM python:3.11-slim-bookworm
 
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
+COPY constraints.txt /
 # PyPI's torch brings gigabytes of GPU libraries.
-RUN pip install --index-url https://download.pytorch.org/whl/cpu torch
+RUN pip install --constraint /constraints.txt --no-deps --index-url https://download.pytorch.org/whl/cpu torch
 COPY . /source
-RUN pip install "/source[server]" && rm -r /source
+RUN pip install --constraint /constraints.txt "/source[server]" && rm -r /source
 
 RUN useradd --uid 1000 --home-dir /data listenpost && install -d -o listenpost -m 700 /data /backups
 USER listenpost
