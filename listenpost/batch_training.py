@@ -11,7 +11,8 @@ from listenpost_models.outputs import Outputs
 from listenpost_models.training import train_detector
 from listenpost_proto.errors import ListenpostError
 
-from .training import AnyPath, Trained, write_trained
+from .paths import AnyPath
+from .training import Trained, write_trained
 
 log = logging.getLogger(__name__)
 

@@ -11,11 +11,12 @@ from listenpost_models.documents.pages import report_page
 from listenpost_models.evaluation.files import Files, read_sample
 from listenpost_models.evaluation.records import Report
 from listenpost_models.evaluation.report import MOST_DETECTORS, make_report
-from listenpost_models.panel.files.reading import Paths, as_paths, find_name
+from listenpost_models.panel.files.reading import find_name
 from listenpost_proto.errors import ListenpostError
 from listenpost_proto.files import write_file
 
-AnyPath = str | os.PathLike[str]
+from .paths import AnyPath, Paths, as_paths
+
 Names = str | Iterable[str]
 
 log = logging.getLogger(__name__)
@@ -53,13 +54,13 @@ def evaluate(
         raise ListenpostError(f"The report is a web page. Name a file such as report.html, not {output}.")
     if seed < 0:
         raise ListenpostError("The seed cannot be negative")
-    detectors = _load([*as_paths(earlier or ()), Path(model)])
+    detectors = _load([*as_paths(earlier), Path(model)])
     card = list(detectors.values())[-1].card
     names = [card.target_names[find_name(x, card.target_names, "target")] for x in _names(targets)]
     files = Files(
         as_paths(audio),
-        as_paths(labels or ()),
-        as_paths(annotators or ()),
+        as_paths(labels),
+        as_paths(annotators),
         all_reviewed,
         Path(reviewed) if reviewed else None,
         expert,

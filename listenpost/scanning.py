@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from os import PathLike
 from pathlib import Path
 
 from listenpost_edge.recorders.deployments import read_field_notes
@@ -10,7 +9,7 @@ from listenpost_edge.scan.rows import DetectionRow, EffortRow, FileRow
 from listenpost_edge.scan.scanner import Scan, run_scan
 from listenpost_edge.scan.summary import Summary
 
-AnyPath = str | PathLike[str]
+from .paths import AnyPath, Paths, as_paths
 
 
 @dataclass(frozen=True)
@@ -24,7 +23,7 @@ class ScanResult:
 
 
 def scan(
-    paths: AnyPath | Iterable[AnyPath],
+    paths: Paths,
     model: AnyPath,
     output: AnyPath | None = None,
     *,
@@ -44,7 +43,7 @@ def scan(
     Misuse raises ListenpostError. A file that cannot be read does not: see `summary.problems`.
     """
     request = Scan(
-        paths=[Path(paths)] if isinstance(paths, str | PathLike) else [Path(path) for path in paths],
+        paths=as_paths(paths),
         model=Path(model),
         output=Path(output) if output else None,
         scores=Path(scores) if scores else None,

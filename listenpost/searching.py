@@ -1,7 +1,6 @@
 """Searching recordings for the like of an example, from Python."""
 
-from collections.abc import Callable, Iterable
-from os import PathLike
+from collections.abc import Callable
 from pathlib import Path
 
 from listenpost_edge.recorders.find import AUDIO_SUFFIXES
@@ -10,11 +9,11 @@ from listenpost_models.search.files import Match, Search, SearchResult, run_sear
 from listenpost_proto.errors import ListenpostError
 from listenpost_proto.files import STANDARD_OUTPUT
 
-AnyPath = str | PathLike[str]
+from .paths import AnyPath, Paths, as_paths
 
 
 def search(
-    paths: AnyPath | Iterable[AnyPath],
+    paths: Paths,
     like: AnyPath,
     output: AnyPath | None = None,
     *,
@@ -30,7 +29,6 @@ def search(
 
     Misuse raises ListenpostError. A file that cannot be read does not: see `unreadable`.
     """
-    named = [Path(paths)] if isinstance(paths, str | PathLike) else [Path(path) for path in paths]
     table = Path(output) if output else None
     if table and table.suffix.lower() in AUDIO_SUFFIXES:
         raise ListenpostError(f"The output is a CSV file, and would overwrite audio if it were {table}")
@@ -41,7 +39,7 @@ def search(
             _write(table, result.matches)
         interim(result)
 
-    result = run_search(Search(named, Path(like), at, top, frame, band, jobs), progress, so_far)
+    result = run_search(Search(as_paths(paths), Path(like), at, top, frame, band, jobs), progress, so_far)
     if table:
         _write(table, result.matches)
     return result

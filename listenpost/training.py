@@ -1,7 +1,6 @@
 """Training a detector from folders of recordings and label files."""
 
 import logging
-import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,8 +18,7 @@ from listenpost_models.unlabelled import sample_unlabelled
 from listenpost_proto.card import Card, FrontEnd
 from listenpost_proto.errors import ListenpostError
 
-AnyPath = str | os.PathLike[str]
-Paths = AnyPath | Iterable[AnyPath]
+from .paths import AnyPath, Paths, as_paths
 
 log = logging.getLogger(__name__)
 
@@ -85,7 +83,7 @@ def train(
             unreadable[path] = cause
             warn(f"Left out {path}: {cause}")
 
-    folder = _read_folder(_paths(audio), _paths(labels), names, frame, all_reviewed, reviewed)
+    folder = _read_folder(as_paths(audio), as_paths(labels), names, frame, all_reviewed, reviewed)
     for path, cause in folder.unreadable.items():
         leave_out(path, cause)
     _check_labels(folder, warn)
@@ -93,7 +91,7 @@ def train(
         *choose_frame_and_band(folder.material, folder.recordings, frame, band)
     )
     note(_describe_front_end(front_end, frame, band))
-    others = folder.unlabelled + (find_audio(_paths(unlabelled)) if unlabelled else [])
+    others = folder.unlabelled + (find_audio(as_paths(unlabelled)) if unlabelled else [])
     if folder.unlabelled:
         note(f"{len(folder.unlabelled)} recording(s) have no labels. If free of calls, add --all-reviewed.")
     if others and not get_recipe(recipe).takes_unlabelled:
@@ -123,10 +121,6 @@ def write_trained(outputs: Outputs, outcome: Outcome, unreadable: dict[Path, str
     outputs.write(outcome, doubts)
     verifier = outputs.verifier if outcome.verifier else None
     return Trained(outputs.detector, verifier, outputs.report, outcome.card, doubts, unreadable)
-
-
-def _paths(paths: Paths | None) -> list[Path]:
-    return [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths or ()]
 
 
 def _base(preset: str | None, model: Card | None) -> Preset | None:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, cast
 
 import typer
 
-from .terminal import EXIT_SOME_UNREADABLE, say
+from .terminal import EXIT_SOME_UNREADABLE, say_problems
 
 Files = Annotated[
     list[Path],
@@ -19,7 +19,6 @@ Files = Annotated[
 AllReviewed = Annotated[
     bool, typer.Option("--all-reviewed", help="Everyone went through all the audio that the files name.")
 ]
-_PROBLEMS_SHOWN = 50
 
 
 def agreement(
@@ -84,8 +83,6 @@ def consensus(
 
 
 def _finish(notes: list[str], problems: list[str]) -> None:
-    for message in notes + problems[:_PROBLEMS_SHOWN]:
-        say(message)
+    say_problems(notes, problems)
     if problems:
-        say(f"{len(problems)} row(s) could not be read, and were left out.")
         raise typer.Exit(EXIT_SOME_UNREADABLE)

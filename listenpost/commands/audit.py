@@ -6,10 +6,9 @@ from typing import Annotated
 
 import typer
 
-from .terminal import EXIT_SOME_UNREADABLE, say
+from .terminal import EXIT_SOME_UNREADABLE, say_problems
 
 app = typer.Typer(help="Weighted samples that say how right a detector is.", no_args_is_help=True)
-_PROBLEMS_SHOWN = 50
 
 
 @app.command()
@@ -36,8 +35,6 @@ def estimate(
         print(json.dumps(files.as_json(read, precision, seed), allow_nan=False))
     else:
         print(files.as_text(read, precision, seed))
-    for problem in (read.doubts + read.problems)[:_PROBLEMS_SHOWN]:
-        say(problem)
+    say_problems(read.doubts, read.problems)
     if read.problems:
-        say(f"{len(read.problems)} row(s) could not be read.")
         raise typer.Exit(EXIT_SOME_UNREADABLE)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from .serve import Data
+from .options import StudyFolder
 from .terminal import EXIT_SOME_UNREADABLE, say
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ def backup(
     folder: Annotated[
         Path, typer.Argument(help="A new folder, or one with earlier backups.", file_okay=False)
     ],
-    data: Data = None,
+    data: StudyFolder = None,
     keep: Annotated[
         int | None,
         typer.Option(min=1, help="Remove all but so many of the newest backups.", show_default="all"),
@@ -36,7 +36,7 @@ def backup(
 
 def restore(
     folder: Annotated[Path, typer.Argument(help="A folder of backups, for its newest; or one backup in it.")],
-    data: Data = None,
+    data: StudyFolder = None,
     replace: Annotated[bool, typer.Option("--replace", help="Set aside the study that is there.")] = False,
     check: Annotated[bool, typer.Option("--check", help="Only verify the backup.")] = False,
 ) -> None:

@@ -47,8 +47,11 @@ def _new_folder(data: Path | None) -> Iterator[Path]:
         with tempfile.TemporaryDirectory(prefix="listenpost-demo-", ignore_cleanup_errors=True) as folder:
             yield Path(folder)
         return
-    data.mkdir(parents=True, exist_ok=True)
-    if any(data.iterdir()):
-        data = Path(tempfile.mkdtemp(prefix="demo-", dir=data))
-        say(f"That folder is in use, so this demo goes into {data}.")
+    try:
+        data.mkdir(parents=True, exist_ok=True)
+        if any(data.iterdir()):
+            data = Path(tempfile.mkdtemp(prefix="demo-", dir=data))
+            say(f"That folder is in use, so this demo goes into {data}.")
+    except OSError as error:
+        raise typer.BadParameter(f"cannot write in {data}: {error.strerror}", param_hint="--data") from None
     yield data

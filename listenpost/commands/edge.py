@@ -7,9 +7,9 @@ from typing import Annotated
 
 import typer
 
-from .info import Deployments
-from .scan import parse_channel, start_no_blas_threads
+from .options import Deployments, parse_channel
 from .terminal import log_to_terminal, say
+from .threads import start_no_blas_threads
 
 EXIT_SOMETHING_WRONG = 1
 
@@ -40,7 +40,8 @@ def join(
     from listenpost_edge.agent.enrolment import join
 
     identity = join(string, _folder(data), name, replace)
-    step = "Restart its agent." if replace else "Next: listenpost edge run --watch FOLDER"
+    run = "listenpost edge run --watch FOLDER" + (f' --data "{data}"' if data else "")
+    step = "Restart its agent." if replace else f"Next: {run}"
     say(f'Joined {identity.host} as "{identity.name}". {step}')
 
 
@@ -125,7 +126,7 @@ def run(
         typer.Option(metavar="MB", min=0, max=10**6, help="This device's own cap on traffic; 0 for none."),
     ] = None,
     resend: Annotated[
-        bool, typer.Option("--resend", help="Send kept reports again, to a server restored from a backup.")
+        bool, typer.Option("--resend", help="Send all kept messages again, to a server put back by hand.")
     ] = False,
     settle: Annotated[float, typer.Option(min=0, help="Seconds that a file must stay unchanged.")] = 5,
     metrics_port: Annotated[int, typer.Option(min=0, max=65535, help="Serves /metrics on loopback.")] = 9464,

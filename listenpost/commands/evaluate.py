@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from .options import AllReviewed, Reviewed
 from .terminal import EXIT_SOME_UNREADABLE, progress_bar, say
-from .train import AllReviewed, Reviewed
 
 if TYPE_CHECKING:
     from listenpost_models.evaluation.records import Findings

@@ -6,6 +6,9 @@ from typing import Annotated
 
 import typer
 
+from .options import StudyFolder
+from .terminal import say
+
 
 class Kind(StrEnum):
     detections = "detections"
@@ -17,12 +20,10 @@ class Kind(StrEnum):
 
 def export(
     kind: Annotated[
-        Kind, typer.Argument(help="Histories are for occupancy models; occurrences are Darwin Core.")
+        Kind, typer.Argument(help="Histories are the occupancy table; occurrences are Darwin Core.")
     ],
     output: Annotated[Path, typer.Option("--output", "-o", help="A file, or - for standard output.")],
-    data: Annotated[
-        Path | None, typer.Option(help="The study's folder.", show_default="listenpost-data")
-    ] = None,
+    data: StudyFolder = None,
     target: Annotated[str | None, typer.Option(help="Only this target.")] = None,
     site: Annotated[str | None, typer.Option(help="Only this site.")] = None,
     first_day: Annotated[str | None, typer.Option(help="In local time, as 2024-05-31.")] = None,
@@ -36,11 +37,17 @@ def export(
     ] = None,
     min_score: Annotated[float | None, typer.Option(help="Leave out detections that score less.")] = None,
     days: Annotated[
-        int | None, typer.Option(help="Histories: the days of an occasion.", show_default="7")
+        int | None,
+        typer.Option(
+            help="Histories: the days of an occasion.", show_default="those of Confirm presence, else 7"
+        ),
     ] = None,
     best: Annotated[
         int | None,
-        typer.Option(help="Histories: 0 once people rejected this many best detections.", show_default="all"),
+        typer.Option(
+            help="Histories: 0 once people rejected this many best detections.",
+            show_default="that of Confirm presence, else all",
+        ),
     ] = None,
     grid: Annotated[
         float | None,
@@ -54,7 +61,7 @@ def export(
     from listenpost_proto.errors import ListenpostError, explain
     from listenpost_proto.files import write_file
     from listenpost_server.results.exports import files
-    from listenpost_server.settings import Settings
+    from listenpost_server.settings import read_settings
     from listenpost_server.study import Study
 
     chosen = {
@@ -63,11 +70,15 @@ def export(
         "first_day": first_day,
         "last_day": last_day,
         "verdict": verdict,
+        "min_score": min_score,
+        "days": days,
+        "best": best,
+        "grid": grid,
+        "scientific_name": scientific_name,
     }
-    chosen_too = {"min_score": min_score, "days": days, "best": best, "grid": grid}
+    settings = read_settings(data=data)
     try:
-        settings = Settings(data=data) if data else Settings()
-        asked = files.Export.model_validate({**chosen, **chosen_too, "scientific_name": scientific_name})
+        asked = files.Export.model_validate(chosen)
     except ValidationError as error:
         raise ListenpostError(explain(error)) from None
     if not (settings.data / "keys").is_dir():
@@ -77,3 +88,5 @@ def export(
         write_file(output, files.export(study, kind.value, asked))
     finally:
         study.engine.dispose()
+    if output != Path("-"):
+        say(f"Wrote {output}")

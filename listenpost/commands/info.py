@@ -1,26 +1,12 @@
 """`listenpost info`."""
 
 import json
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from .options import Deployments, Recordings, Timezone
 from .terminal import EXIT_SOME_UNREADABLE, say
-
-Recordings = Annotated[list[Path], typer.Argument(help="Recordings, or folders of them.", show_default=False)]
-Timezone = Annotated[
-    str | None,
-    typer.Option(
-        metavar="ZONE", help="What the recorders' clocks were set to, if their files do not say: UTC+10."
-    ),
-]
-Deployments = Annotated[
-    Path | None,
-    typer.Option(
-        metavar="FILE", help="A CSV table of recorder or folder, site, position, from, to and zone."
-    ),
-]
 
 
 def info(

@@ -5,12 +5,10 @@ from typing import Annotated
 
 import typer
 
-from .info import Timezone
-from .terminal import EXIT_SOME_UNREADABLE, say
+from .options import Timezone
+from .terminal import EXIT_SOME_UNREADABLE, say, say_problems
 
 app = typer.Typer(help="Work with label files.", no_args_is_help=True)
-
-_PROBLEMS_SHOWN = 50
 
 
 @app.command()
@@ -52,10 +50,7 @@ def convert(
 
         index = index_audio(find_recordings(audio), read_field_notes(timezone, None))
     done = converting.convert(file, output, to, Hints(label_column, label, recording), index)
-    for message in done.notes + done.problems[:_PROBLEMS_SHOWN]:
-        say(message)
-    if done.problems:
-        say(f"{len(done.problems)} problem(s) in all. Those rows were left out.")
+    say_problems(done.notes, done.problems)
     if done.written != [output]:
         say(f"Wrote {len(done.written)} file(s) in the folder {output}, one for each recording.")
     elif output != Path("-"):

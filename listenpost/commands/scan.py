@@ -1,30 +1,13 @@
 """`listenpost scan`."""
 
-import os
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from .info import Deployments, Recordings, Timezone
-from .terminal import EXIT_SOME_UNREADABLE, progress_bar, say
-
-EXIT_INTERRUPTED = 130
-_CHANNELS = {"all": None, "both": None, "left": 1, "right": 2}
-
-
-def parse_channel(text: str) -> int | None:
-    """Counted from 1; None is all of them."""
-    if text in _CHANNELS:
-        return _CHANNELS[text]
-    if not (text.isdecimal() and int(text)):
-        raise typer.BadParameter("give a number from 1, left, right or all", param_hint="--channel")
-    return int(text)
-
-
-def start_no_blas_threads() -> None:
-    """Call before numpy loads, or it starts a thread for each core that then has nothing to do."""
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+from .options import Deployments, Jobs, Recordings, Timezone, parse_channel
+from .terminal import EXIT_INTERRUPTED, EXIT_SOME_UNREADABLE, progress_bar, say
+from .threads import start_no_blas_threads
 
 
 def scan(
@@ -48,7 +31,7 @@ def scan(
     channel: Annotated[str, typer.Option(metavar="N", help="1, 2 and so on, left, right or all.")] = "all",
     timezone: Timezone = None,
     deployments: Deployments = None,
-    jobs: Annotated[int | None, typer.Option(metavar="N", help="Processes; by default one a core.")] = None,
+    jobs: Jobs = None,
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Work on this Dask cluster: tcp://host:8786.")
     ] = None,

@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from .info import Recordings
-from .scan import EXIT_INTERRUPTED, start_no_blas_threads
-from .terminal import EXIT_SOME_UNREADABLE, progress_bar, say
-from .train import parse_band
+from .options import Jobs, Recordings, parse_band
+from .terminal import EXIT_INTERRUPTED, EXIT_SOME_UNREADABLE, progress_bar, say
+from .threads import start_no_blas_threads
 
 if TYPE_CHECKING:
     from listenpost_models.search.files import SearchResult
@@ -34,7 +33,7 @@ def search(
     band: Annotated[
         str | None, typer.Option(metavar="LOW-HIGH", help="In Hz. By default, what the recordings hold.")
     ] = None,
-    jobs: Annotated[int | None, typer.Option(metavar="N", help="Processes; by default one a core.")] = None,
+    jobs: Jobs = None,
 ) -> None:
     """Find the frames most like an example. No detector is needed."""
     span, limits = None if at is None else parse_span(at), None if band is None else parse_band(band)

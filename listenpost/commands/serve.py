@@ -3,22 +3,22 @@
 import logging
 import os
 import signal
+import subprocess
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from .options import StudyFolder
 from .terminal import say
 
 if TYPE_CHECKING:
     from listenpost_server.study import Study
 
-Data = Annotated[Path | None, typer.Option(help="The study's folder.", show_default="listenpost-data")]
-
 
 def serve(
-    data: Data = None,
+    data: StudyFolder = None,
     port: Annotated[int | None, typer.Option(help="For pages and /metrics.", show_default="8400")] = None,
     broker_port: Annotated[
         int | None, typer.Option(help="For devices.", show_default="the next port")
@@ -37,7 +37,7 @@ def serve(
         bool, typer.Option("--reset-admin", help="Print a link for a new admin password.")
     ] = False,
 ) -> None:
-    """Run the server: broker, ingest, jobs, pages and /metrics."""
+    """Start a study, or go on with one, and work on it in your browser."""
     from listenpost_server.operations.logs import LogStyle, start_logging
     from listenpost_server.people.logins import admin_link
     from listenpost_server.serve import serve
@@ -63,4 +63,8 @@ def serve(
     if serve(settings, say_how_to_get_in):
         # A fresh process remembers nothing of the replaced study. It waits for the restore to end.
         command = [sys.executable, "-m", "listenpost", "serve"]
-        os.execve(sys.executable, command, os.environ | settings.environment())
+        environment = os.environ | settings.environment()
+        if sys.platform == "win32":
+            # Its exec starts another process and ends this one, so the terminal would lose the server.
+            sys.exit(subprocess.call(command, env=environment))
+        os.execve(sys.executable, command, environment)

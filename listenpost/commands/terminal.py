@@ -2,14 +2,24 @@
 
 import logging
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 EXIT_SOME_UNREADABLE = 1
+EXIT_INTERRUPTED = 130
+_PROBLEMS_SAID = 50
 
 
 def say(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
+
+
+def say_problems(notes: Sequence[str], problems: Sequence[str]) -> None:
+    """The problems are rows of a table, of which there may be millions."""
+    for message in (*notes, *problems[:_PROBLEMS_SAID]):
+        say(message)
+    if problems:
+        say(f"{len(problems)} row(s) could not be read, and were left out.")
 
 
 @contextmanager

@@ -1,24 +1,17 @@
 """`listenpost train`"""
 
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from .options import AllReviewed, Reviewed, parse_band
 from .terminal import EXIT_SOME_UNREADABLE, progress_bar, say
 
 if TYPE_CHECKING:
     from ..training import Trained
 
 _DOUBTS_SAID = 5
-
-AllReviewed = Annotated[
-    bool, typer.Option("--all-reviewed", help="Recordings that the labels do not name hold no calls.")
-]
-Reviewed = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="A table of the only audio that was fully labelled.")
-]
 
 
 def train(
@@ -77,7 +70,10 @@ def train(
         list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Change a setting of the recipe.")
     ] = None,
 ) -> None:
-    """Train a detector from labelled recordings. --audio, --labels, --target and --set can be repeated."""
+    """Train a detector from labelled recordings.
+
+    --audio, --labels, --target, --unlabelled and --set can be repeated.
+    """
     # Before the import, which takes seconds.
     chosen_band = None if band is None else parse_band(band)
     chosen_settings = dict(map(_parse_setting, settings or ()))
@@ -87,9 +83,13 @@ def train(
         "--target": target,
         "--frame": frame,
         "--band": band,
+        "--preset": preset,
+        "--like": like,
+        "--all-reviewed": all_reviewed,
+        "--reviewed": reviewed,
+        "--unlabelled": unlabelled,
     }
-    material |= {"--preset": preset, "--like": like, "--reviewed": reviewed, "--unlabelled": unlabelled}
-    if batch and (given := [flag for flag, x in (material | {"--all-reviewed": all_reviewed}).items() if x]):
+    if batch and (given := [flag for flag, x in material.items() if x]):
         raise typer.BadParameter(
             f"a batch brings its own material; leave out {given[0]}", param_hint="--batch"
         )
@@ -123,13 +123,6 @@ def train(
         raise typer.Exit(EXIT_SOME_UNREADABLE)
 
 
-def parse_band(text: str) -> tuple[float, float]:
-    match = re.fullmatch(r"\s*(\d+\.?\d*)\s*-\s*(\d+\.?\d*)\s*", text)
-    if not match:
-        raise typer.BadParameter("give two frequencies in Hz, such as 1500-5000", param_hint="--band")
-    return float(match[1]), float(match[2])
-
-
 def _parse_setting(text: str) -> tuple[str, float | tuple[float, ...]]:
     name, _, given = text.partition("=")
     try:
@@ -154,3 +147,4 @@ def _say_outcome(trained: "Trained") -> None:
         question = f"{doubt.target} without a label?" if doubt.labelled == "no" else f"not {doubt.target}?"
         say(f"  {doubt.file}, {doubt.start:.1f}-{doubt.end:.1f} s: {question} (score {doubt.score:.2f})")
     say(f"Wrote {', '.join(str(path) for path in (trained.path, trained.verifier, trained.report) if path)}")
+    say(f'Next: listenpost scan FOLDER --model "{trained.path}" -o results')

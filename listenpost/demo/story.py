@@ -34,9 +34,9 @@ from .soundscape import BAND, FRAME_S, HOW_TO_TELL, TARGET
 from .stage import Stage
 
 _SITES = ("ridge", "marsh")
-# Nobody wants to wait ten minutes for a day to close, or five for a heartbeat.
 # Half the usual, which these simple calls allow. Retraining takes as many.
 _STEPS = 400
+# Nobody wants to wait hours for a day to close, or five minutes for a heartbeat.
 _SETTINGS = DeviceSettings(day_closes_after_s=1, heartbeat_s=1, audit_clips=2)
 
 
