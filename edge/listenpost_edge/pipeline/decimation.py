@@ -16,8 +16,8 @@ INT16_SCALE = 32768
 _OUTPUTS = 16
 _RATE_PER_HZ = 2.92
 _KAISER_BETA = 7.86
-# Samples converted at a time: few enough to stay in the processor's cache.
-_PIECE_SAMPLES = 2**16
+# Samples converted at a time: few enough to stay in cache, and for OpenBLAS to multiply them in place.
+_PIECE_SAMPLES = 60_000
 
 
 def decimation_factor(front_end: FrontEnd, sample_rate: int) -> int:

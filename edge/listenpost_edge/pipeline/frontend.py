@@ -6,7 +6,6 @@ changes what a column means.
 
 import math
 from functools import lru_cache
-from itertools import count
 from typing import Any
 
 import numpy as np
@@ -18,15 +17,16 @@ from listenpost_proto.errors import UnreadableError
 
 from .decimation import INT16_SCALE as INT16_SCALE
 from .decimation import Decimator, decimation_factor
+from .spectra import Floats as Floats
+from .spectra import Spectra, plan_spectra
 
-Floats = NDArray[np.float32]
 # Mono, either int16 or floats from -1 to 1.
 Samples = NDArray[Any]
 
 _DB_PER_UNIT = 8
 _POWER_FLOOR = 1e-24
 # Samples transformed at a time: few enough to stay in the processor's cache.
-_BLOCK_SAMPLES = 2**17
+_BLOCK_SAMPLES = 2**16
 # Fewer zeros in a row also occur in quiet recordings.
 _SHORTEST_SILENCE = 32
 
@@ -41,10 +41,8 @@ class Spectrogram:
         # From here on, sizes and positions are in the decimator's samples.
         rate = sample_rate / self._factor
         self._step = front_end.column_s * rate
-        self._size, self._windows, self._bins, self._filters = _plan(front_end, rate)
-        rows, fft_size = self._windows.shape
-        self._windowed = np.zeros((rows, fft_size), np.float32)
-        self._spectra: NDArray[Any] = np.empty((rows, fft_size // 2 + 1), np.complex64)
+        self._size, self._windows, self._spectra, self._filters = _plan(front_end, rate)
+        self._windowed = np.zeros_like(self._windows)
         self._pending: Samples = np.empty(0, np.int16)
         self._pending_from = 0
         self._received = 0
@@ -91,13 +89,10 @@ class Spectrogram:
         rows = len(self._windowed)
         for first in range(0, len(starts), rows):
             chosen = starts[first : first + rows]
-            block, spectra = self._windowed[: len(chosen)], self._spectra[: len(chosen)]
+            block = self._windowed[: len(chosen)]
             block[:, :size] = stretches[chosen]
             block *= self._windows[: len(chosen)]
-            np.fft.rfft(block, norm="forward", out=spectra)
-            magnitudes = np.abs(spectra[:, self._bins])
-            magnitudes *= magnitudes
-            np.matmul(magnitudes, self._filters, out=power[first : first + rows])
+            np.matmul(self._spectra.power(block), self._filters, out=power[first : first + rows])
         if self._pending.dtype == np.int16:
             power *= np.float32(INT16_SCALE**-2)
         # A window that reaches into digital silence sees a dip and a click that were never in the air.
@@ -131,7 +126,8 @@ def to_levels(power: Floats) -> Floats:
 
 
 def is_silent(power: Floats) -> NDArray[np.bool_]:
-    return np.asarray(~power.any(axis=-1))
+    # Any sound leaves some power in every band.
+    return np.asarray(power[..., 0] == 0)
 
 
 def view_frames(columns: Floats, front_end: FrontEnd) -> Floats:
@@ -177,18 +173,17 @@ def _mel_edges(front_end: FrontEnd) -> NDArray[np.float64]:
 
 
 @lru_cache(maxsize=16)
-def _plan(front_end: FrontEnd, sample_rate: float) -> tuple[int, Floats, slice, Floats]:
-    """The window's size, the window padded for the FFT, the bins in use, and the filters to power per Hz."""
+def _plan(front_end: FrontEnd, sample_rate: float) -> tuple[int, Floats, Spectra, Floats]:
+    """The window's size, the window padded for the transform, that, and the filters to power per Hz."""
     size = max(2, round(front_end.window_s * sample_rate), math.ceil(front_end.column_s * sample_rate))
     window = np.sin(np.pi * (np.arange(size) + 0.5) / size) ** 2
-    # The next size with no prime factor over 5.
-    fft_size = next(n for n in count(size) if 30**40 % n == 0)
-    filters = mel_filters(front_end, np.fft.rfftfreq(fft_size, 1 / sample_rate), sample_rate / size)
+    narrowest_hz, centres = sample_rate / size, band_centres(front_end)
+    low_hz = min(front_end.low_hz, centres[0] - narrowest_hz)
+    high_hz = min(max(front_end.high_hz, centres[-1] + narrowest_hz), sample_rate / 2)
+    spectra = plan_spectra(size, low_hz / sample_rate, high_hz / sample_rate)
+    filters = mel_filters(front_end, spectra.frequencies * sample_rate, narrowest_hz)
     filters /= filters.sum(axis=0) * sample_rate * np.sum(window**2) / 2
-    used = np.flatnonzero(filters.any(axis=1))
-    bins = slice(used[0], used[-1] + 1)
     # One for each row of a block, which multiplies faster than a single one.
-    windows = np.zeros((max(8, _BLOCK_SAMPLES // fft_size // 8 * 8), fft_size), np.float32)
-    # numpy's FFT stays in single precision only if it divides by its size, so undo that here.
-    windows[:, :size] = window * fft_size
-    return size, windows, bins, filters[bins].astype(np.float32)
+    windows = np.zeros((max(8, _BLOCK_SAMPLES // spectra.length // 8 * 8), spectra.length), np.float32)
+    windows[:, :size] = window
+    return size, windows, spectra, filters.astype(np.float32)
