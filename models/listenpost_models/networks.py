@@ -9,9 +9,11 @@ from torch import Tensor, nn
 
 from listenpost_edge.pipeline.frontend import Floats
 
-# Channels of each convolution, its kernel size and stride, and the pooling after it in time and frequency.
+# Each convolution's kernel size and stride, and the pooling after it in time and frequency.
 # Pooling, unlike a longer stride, need not learn from a few calls that a note is the same a cell later.
-_LAYERS = ((16, 4, 2, (2, 2)), (32, 3, 1, (2, 2)), (32, 3, 1, (1, 2)), (96, 1, 1, None))
+_LAYERS = ((4, 2, (3, 2)), (3, 1, (2, 2)), (3, 1, (1, 2)), (1, 1, None))
+_CHANNELS_FOR_ONE_TARGET = (16, 32, 32, 96)
+_CHANNELS_FOR_SEVERAL = (16, 64, 64, 128)
 # What lies under a band's mean is only the grain of noise, which a network would learn by heart.
 FLOOR = -0.1
 _DROPOUT = 0.2
@@ -45,22 +47,38 @@ class Locating(nn.Module):
 
 class SmallNetwork(Locating):
     def __init__(self, targets: int) -> None:
-        super().__init__(_LAYERS[-1][0], targets)
+        widths = _CHANNELS_FOR_ONE_TARGET if targets == 1 else _CHANNELS_FOR_SEVERAL
+        super().__init__(widths[-1], targets)
         layers: list[nn.Module] = []
-        before = 2
-        for channels, size, stride, pooling in _LAYERS:
+        for before, channels, (size, stride, pooling) in zip((1, *widths), widths, _LAYERS, strict=False):
             layers.append(nn.Conv2d(before, channels, size, stride, (size - stride + 1) // 2, bias=False))
             # Before the batch norm, which then has less to do.
             layers += [nn.MaxPool2d(pooling)] if pooling else []
+            layers += [_Pitch(channels)] if before == 1 else []
             layers += [nn.BatchNorm2d(channels), nn.ReLU(inplace=True)]
-            before = channels
         self.body = nn.Sequential(*layers)
 
     def features(self, frames: Tensor) -> Tensor:
-        pitch = torch.linspace(-1, 1, frames.shape[2]).expand_as(frames)
-        planes = torch.stack([frames.clamp(min=FLOOR), pitch], dim=1)
-        features: Tensor = self.body(planes.contiguous(memory_format=torch.channels_last))
+        features: Tensor = self.body(as_pictures(frames.clamp(min=FLOOR)))
         return features
+
+
+class _Pitch(nn.Module):
+    """Convolutions are the same at any pitch, and calls are not."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.slopes = nn.Parameter(0.3 * torch.randn(channels))
+
+    def forward(self, features: Tensor) -> Tensor:
+        ramps = self.slopes[:, None, None] * torch.linspace(-1, 1, features.shape[3])
+        # Spelt out, as onnxruntime adds a whole plane several times as fast as a row.
+        return features + ramps.expand(features.shape[1:])
+
+
+def as_pictures(frames: Tensor) -> Tensor:
+    """One channel, laid out last, which is the quicker way for convolutions on a CPU."""
+    return frames[..., None].permute(0, 3, 1, 2)
 
 
 class Blend(nn.Module):
