@@ -74,6 +74,25 @@ class Cropper:
         start = starts + (self._columns - length) / 2 + self._rng.uniform(-_JITTER, _JITTER, len(starts))
         return self._augment(self._cut(pool, self._place(pool, starts, start, length)), truth, timing)
 
+    def contrast(self, target: int, count: int) -> tuple[Floats, Floats]:
+        """Inputs with a whole call, as recorded or set in other audio; and that other audio without them."""
+        calls = np.flatnonzero(self._bank.calls[:, 0] == target)
+        chosen = np.resize(calls, count)
+        _, first, stop, _ = self._bank.calls[chosen].T
+        start = first - self._rng.random(count) * (self._columns - (stop - first))
+        columns = self._place(self._bank, first, start, np.full(count, self._columns))
+        power, in_calls = (
+            self._cut(self._bank, columns),
+            (first[:, None] <= columns) & (columns < stop[:, None]),
+        )
+        lacking = self._negative_weights * self._bank.absent[:, target]
+        starts = self._bank.negatives[self.choose(lacking, count)]
+        grounds = self._cut(self._bank, starts[:, None] + np.arange(self._columns))
+        lifted = grounds + np.stack(list(map(self._box, chosen, power, in_calls)))
+        return normalise(to_levels(np.concatenate([power[: len(calls)], lifted]))), normalise(
+            to_levels(grounds)
+        )
+
     def choose(self, weights: Doubles, count: int) -> Ints:
         return self._rng.choice(len(weights), count, p=weights / weights.sum())
 
@@ -84,10 +103,14 @@ class Cropper:
         for index, (call, ground, its_truth) in enumerate(grounds):
             in_call = np.convolve((timing[index] > 0).any(axis=1), np.ones(2 * _MARGIN + 1), "same") > 0
             if in_call.any() and (its_truth == 0).all() and self._rng.random() < _LIFT_CHANCE:
-                low, high = self._bank.call_bands[call]
-                box = in_call, slice(max(0, low - _MARGIN), high + _MARGIN)
-                ground[box] += power[index][box] * (power[index][box] > _STANDS_OUT)
-                power[index] = ground
+                power[index] = ground + self._box(call, power[index], in_call)
+
+    def _box(self, call: int, power: Floats, in_call: NDArray[np.bool_]) -> Floats:
+        """What stands out within the call's box, and nothing else."""
+        low, high = self._bank.call_bands[call]
+        is_inside = np.zeros(power.shape, bool)
+        is_inside[in_call, max(0, low - _MARGIN) : high + _MARGIN] = True
+        return np.asarray(power * (is_inside & (power > _STANDS_OUT)))
 
     def _augment(self, power: Floats, truth: Floats, timing: Floats) -> Crops:
         rng = self._rng

@@ -1,17 +1,15 @@
 """Audio that nobody reviewed: a bounded sample of it, and what can be presumed of it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d
 
 from listenpost_edge.recorders.identify import identify
 from listenpost_proto.errors import UnreadableError
-from listenpost_proto.labels import Label
 from listenpost_proto.spans import subtract
 
+from .adoption import adopt
 from .bank import Bank, load_bank
 from .course import Course, Progress, stages
 from .fitting import Plan, fit_small
@@ -26,8 +24,7 @@ MAX_FRAMES = 20_000
 _FEW_NEGATIVES = 50
 # The share of unlabelled frames that is most like the calls, and is not taken as negative.
 SUSPECT_SHARE = 0.3
-# In each round, how many of the most like frames join a target's few calls, as a multiple of those.
-_ADOPTED = (2, 4, 6)
+_SCREENINGS = 3
 # Longer training would learn the calls hidden in the unlabelled audio as negatives.
 _SCREENING_STEPS = 80
 
@@ -85,16 +82,20 @@ def presume(course: Course, plan: Plan, progress: Progress) -> list[Source]:
         "is most like the calls. This is a first guess: check its detections, and train again on them."
     )
     plan = plan._replace(steps=min(plan.steps, _SCREENING_STEPS))
-    for multiple, stage in zip(_ADOPTED, stages(progress, *[1] * len(_ADOPTED)), strict=True):
-        bank = load_bank([*course.sources, *presumed], names, course.front_end, course.rng)
-        network = fit_small(bank.check(names), plan, course.rng, stage)
+    few = [i for i, target in enumerate(course.targets) if target.name in needy and target.calls < MIN_CALLS]
+    adopted = adopt(course, few, _bank(course, unreviewed), unreviewed) if few else []
+    for stage in stages(progress, *[1] * _SCREENINGS):
+        network = fit_small(_bank(course, [*presumed, *adopted]), plan, course.rng, stage)
         parts = [score_reviewed(network, source, names, course.front_end) for source in unreviewed]
         limits = np.quantile(np.concatenate([part.logits for part in parts]), 1 - SUSPECT_SHARE, axis=0)
         presumed = [_less_suspects(part, names, limits, frame_s) for part in parts]
-        for column, target in enumerate(course.targets):
-            if target.name in needy and target.calls < MIN_CALLS:
-                presumed += _likest(parts, column, target.name, multiple * target.calls, frame_s)
-    return presumed
+    return [*presumed, *adopted]
+
+
+def _bank(course: Course, others: Sequence[Source]) -> Bank:
+    return load_bank([*course.sources, *others], course.names, course.front_end, course.rng).check(
+        course.names
+    )
 
 
 def _less_suspects(part: Scored, targets: Sequence[str], limits: Doubles, frame_s: float) -> Source:
@@ -103,22 +104,3 @@ def _less_suspects(part: Scored, targets: Sequence[str], limits: Doubles, frame_
         suspects = part.starts[part.logits[:, column] > limits[column]].tolist()
         negatives[target] = subtract(part.source.reviewed(target), [(x, x + frame_s) for x in suspects])
     return part.source.presuming(negatives)
-
-
-def _likest(parts: Sequence[Scored], column: int, target: str, count: int, frame_s: float) -> list[Source]:
-    """Peaks, as if judged yes. At most one frame in twenty, as little audio holds few calls."""
-    peaks = []
-    for part in parts:
-        logits = np.where(part.verdicts[:, column] == 0, part.logits[:, column], -np.inf)
-        is_peak = (logits == maximum_filter1d(logits, 3)) & np.isfinite(logits)
-        peaks += [
-            (logit, start, part.source)
-            for logit, start in zip(logits[is_peak], part.starts[is_peak], strict=True)
-        ]
-    count = min(count, sum(len(part.starts) for part in parts) // 20)
-    sources = []
-    for _, start, source in sorted(peaks, key=lambda peak: -peak[0])[:count]:
-        judged = source.presuming({target: [(start, start + frame_s)]})
-        label = Label(target=target, start=start, end=start + frame_s, channel=source.channel)
-        sources.append(replace(judged, audio=replace(judged.audio, labels=(label,))))
-    return sources
