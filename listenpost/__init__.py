@@ -3,9 +3,12 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from listenpost_proto.errors import ListenpostError
+
+from .extras import naming_the_missing_extra
+
 if TYPE_CHECKING:
     from listenpost_models.panel.files import agreement, consensus
-    from listenpost_proto.errors import ListenpostError
 
     from .batch_training import train_on_batch
     from .evaluating import evaluate
@@ -26,7 +29,6 @@ __all__ = [
 
 # Imported on first use, so that the command starts without the numerical libraries.
 _HOMES = {
-    "ListenpostError": "listenpost_proto.errors",
     "agreement": "listenpost_models.panel.files",
     "consensus": "listenpost_models.panel.files",
     "evaluate": "listenpost.evaluating",
@@ -40,4 +42,5 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'listenpost' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    with naming_the_missing_extra():
+        return getattr(import_module(_HOMES[name]), name)

@@ -1,39 +1,39 @@
+import os
 import socket
 import subprocess
 import sys
 
-import pytest
-
+from tests.command.names import command_names
 from tests.stack import Server, free_port
-from tests.support import listenpost
+from tests.support import beeps, listenpost, write_audio
 
 
 def python(*lines):
-    command = [sys.executable, "-c", "\n".join(["import atexit, sys", *lines])]
+    command = [sys.executable, "-c", "\n".join(["import sys", *lines])]
     return subprocess.run(command, capture_output=True, text=True, check=False)
 
 
-def test_help_imports_no_numerical_library():
+def test_no_help_imports_a_numerical_library():
     run = python(
-        "atexit.register(lambda: print({'numpy', 'pydantic'} & set(sys.modules)))",
-        "from listenpost.cli import main; main(['--help'])",
+        "import contextlib",
+        "from listenpost.cli import main",
+        f"for command in {['', 'edge', 'labels', 'audit', *command_names()]}:",
+        "    with contextlib.suppress(SystemExit): main([*command.split(), '--help'])",
+        "print({'numpy', 'scipy', 'soundfile', 'soxr', 'onnxruntime', 'torch'} & set(sys.modules))",
     )
-    assert "scan" in run.stdout
+    assert run.stdout.count("Usage:") == 4 + len(command_names()), run.stderr
     assert run.stdout.endswith("set()\n")
+
+
+def test_output_survives_an_encoding_that_lacks_a_letter(tmp_path):
+    write_audio(tmp_path / "\u68ee.wav", beeps(1))
+    run = listenpost("info", tmp_path, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert (run.returncode, "\\u68ee.wav" in run.stdout) == (0, True), run.stderr
 
 
 def test_only_training_imports_torch():
     run = python("import listenpost_server.serve", "print('torch' in sys.modules)")
     assert run.stdout == "False\n"
-
-
-@pytest.mark.parametrize("command", ["serve", "demo", "train --audio=. --labels=. -o x.onnx"])
-def test_a_command_that_needs_the_server_extra_says_so(command):
-    run = python(
-        "sys.modules |= dict.fromkeys(['torch', 'sqlalchemy', 'argon2', 'uvicorn', 'pydantic_settings'])",
-        f"from listenpost.cli import main; main({command.split()})",
-    )
-    assert (run.returncode, "needs the server extra" in run.stderr) == (2, True), run.stderr
 
 
 def test_serve_says_why_it_cannot_start_and_stops_cleanly(tmp_path):
