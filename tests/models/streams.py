@@ -15,6 +15,7 @@ TARGET = Target(name="call")
 # Frames of 1.8 s, as for the finch.
 DAY = 96_000
 CALLS = 0.0003
+REPLICATES = 2000
 FIGURES = ("precision", "in_range_recall", "calls_in_range")
 
 
@@ -50,10 +51,16 @@ class Known:
         return dict(zip(FIGURES, (hits / self._flagged, hits / in_range, in_range), strict=True))
 
 
-def audit_archive(days, design, labels, seed):
+def sample_archive(days, design, labels, seed):
+    """The answered sample, and the draw, whose parts are the days."""
     draw = draw_sample(lambda: (day.scores for day in days), TARGET.yes_from, design, labels, seed)
     truth = [days[part].truth[frame] for part, frame in zip(draw.part, draw.frame, strict=True)]
-    return _estimate(draw.stratum, draw.weight, draw.score, truth, draw.range_from, seed)
+    return _sample(draw.stratum, draw.weight, draw.score, truth, draw.range_from), draw
+
+
+def audit_archive(days, design, labels, seed):
+    sample, draw = sample_archive(days, design, labels, seed)
+    return estimate(sample, replicates=REPLICATES, seed=seed), draw.range_from
 
 
 class Devices:
@@ -80,12 +87,12 @@ class Devices:
         weight = pooling.pooled_weights(pool, stratum, self._sizes)
         kept, weight = pooling.thin(weight, stratum, TARGET.yes_from, labels, seed)
         range_from = pooling.range_from(TARGET.yes_from)
-        return _estimate(stratum[kept], weight, score[kept], truth[kept], range_from, seed)
+        sample = _sample(stratum[kept], weight, score[kept], truth[kept], range_from)
+        return estimate(sample, replicates=REPLICATES, seed=seed), range_from
 
 
-def _estimate(stratum, weight, score, truth, range_from, seed):
-    sample = Sample(stratum, weight, score >= TARGET.yes_from, score >= range_from, np.array(truth, float))
-    return estimate(sample, replicates=2000, seed=seed), range_from
+def _sample(stratum, weight, score, truth, range_from):
+    return Sample(stratum, weight, score >= TARGET.yes_from, score >= range_from, np.array(truth, float))
 
 
 def summary(runs):

@@ -7,7 +7,7 @@ import pytest
 
 from listenpost_models.audit import pooling
 from listenpost_models.audit.designs import draw_sample
-from listenpost_models.audit.estimating import Sample, estimate
+from listenpost_models.audit.estimating import Sample, estimate, estimate_quickly
 from listenpost_models.audit.shifts import FEWEST_DAYS, find_shift
 from listenpost_models.audit.telling import score_text
 from listenpost_models.audit.thresholds import threshold_for
@@ -25,9 +25,9 @@ def draw(scores, design="ours", labels=2000, seed=0, parts=7):
     return draw_sample(lambda: np.array_split(scores, parts), 0.8, design, labels, seed)
 
 
-def sample_from(days, seed=0):
+def sample_from(days, seed=0, design="ours"):
     scores, truth = (np.concatenate([getattr(day, name) for day in days]) for name in ("scores", "truth"))
-    one = draw(scores, seed=seed, parts=1)
+    one = draw(scores, design, seed=seed, parts=1)
     in_range, answer = one.score >= one.range_from, truth[one.frame].astype(float)
     return Sample(one.stratum, one.weight, one.score >= 0.8, in_range, answer), one, scores, truth
 
@@ -102,6 +102,21 @@ def test_the_interval_is_the_methods_beta_binomial():
     assert whole.low == whole.high == 0.75
 
 
+@pytest.mark.parametrize("design", ["ours", "van-osta"])
+@pytest.mark.parametrize("threshold", [0.8, 0.935])
+def test_limits_from_moments_are_those_of_the_replicates(days, design, threshold):
+    """Also where the threshold cuts through a stratum, and where nothing is left to chance."""
+    sample, one, *_ = sample_from(days, design=design)
+    sample = replace(sample, flagged=one.score >= threshold)
+    drawn, quick = estimate(sample, replicates=5000), estimate_quickly(sample)
+    census = estimate_quickly(replace(sample, weight=np.ones(2000)), np.arange(0, 2000, 2))
+    for name in FIGURES:
+        slow, fast, exact = (getattr(found, name) for found in (drawn, quick, census))
+        assert fast.value == slow.value
+        assert (fast.low, fast.high) == pytest.approx((slow.low, slow.high), abs=0.1 * (slow.high - slow.low))
+        assert exact.low == exact.value == exact.high
+
+
 def test_unanswered_frames_are_not_noes_and_an_unanswered_stratum_gives_no_figure(days):
     sample = sample_from(days)[0]
     whole = estimate(sample)
@@ -121,7 +136,7 @@ def test_a_subgroups_intervals_and_a_thresholds_precision_hold(days):
     for seed in range(20):
         sample, one, scores, truth = sample_from(days, seed)
         is_here = np.arange(len(scores)) < 50_000
-        found = estimate(sample, is_here[one.frame], replicates=500)
+        found = estimate_quickly(sample, np.flatnonzero(is_here[one.frame]))
         true_calls = (truth & is_here & (scores >= one.range_from)).sum()
         covered += [found.precision.low <= truth[is_here & (scores >= 0.8)].mean() <= found.precision.high]
         covered += [found.calls_in_range.low <= true_calls <= found.calls_in_range.high]

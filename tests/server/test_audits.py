@@ -12,7 +12,7 @@ from listenpost_proto.errors import ListenpostError
 from listenpost_server.audits.drawing import draw_audit
 from listenpost_server.audits.drift import open_flags, watch_for_drift
 from listenpost_server.audits.tables import AuditUnit, DriftFlag
-from listenpost_server.audits.units import audit_units
+from listenpost_server.audits.units import answered_units, drawn_units
 from listenpost_server.jobs.queue import GaveWay, Work
 from listenpost_server.jobs.tables import Job
 from listenpost_server.results.tables import DetectionRow, RecordingRow
@@ -91,9 +91,8 @@ def test_one_click_audit_of_an_archive(study, admin, client_of, card, tmp_path):
     assert list(found.uncertain_as_no.by_site) == ["=CREEK", "=RIDGE"]
     assert sum(one.flagged for one in found.uncertain_as_no.by_recorder_type.values()) == whole.flagged
     with study.read() as session:
-        units = audit_units(session, audit)
+        units = answered_units(audit, drawn_units(session, audit))
     assert sum(one.weight for one in units) == pytest.approx(len(scores))
-    assert all(list(one.verdicts.values()) == [one.verdict] for one in units)
 
     page = viewer.get("/audits/1?precision=0.6").text
     for words in (

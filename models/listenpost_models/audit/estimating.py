@@ -1,5 +1,7 @@
 """Weighted precision, in-range recall and the calls in the audit range, with 95% intervals."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -7,14 +9,14 @@ import numpy as np
 
 from listenpost_proto.base import Verdict
 
-from .designs import Bools, Floats, Ints, fill
+from .designs import Bools, Floats, Ints
+from .limits import BELOW, FLAGGED, PARTS, UNFLAGGED, Cells, Limits, by_moments, by_replicates
 
 ANSWERS: dict[Verdict | None, float] = {"yes": 1.0, "uncertain": 0.5, "no": 0.0, None: np.nan}
-REPLICATES = 10_000
-# Jeffreys' prior adds half a call to each stratum. Over more strata than this it would add up to a
-# bias, so they share one call between them.
-_WHOLE_PRIORS = 10
-_BELOW, _UNFLAGGED, _FLAGGED, _OTHERS = range(4)
+_REPLICATES = 10_000
+# Each stratum takes its own draws, so a design with more of them than this gets a fifth of the replicates.
+_MANY_STRATA = 20
+_ALL = slice(None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +45,21 @@ class Sample:
         own = self.weight * self.is_answered
         drawn, answered = np.bincount(self.stratum, self.weight), np.bincount(self.stratum, own)
         return np.asarray(own * (drawn / np.where(answered, answered, 1))[self.stratum])
+
+    @cached_property
+    def part(self) -> Ints:
+        return np.select([self.flagged, self.in_range], [FLAGGED, UNFLAGGED], BELOW)
+
+    @cached_property
+    def parts_drawn(self) -> tuple[Bools, Bools]:
+        """For each part, whether any of its frames was drawn, and whether any is lost."""
+        return np.isin(PARTS, self.part), np.isin(PARTS, self.part[self.is_lost])
+
+    @cached_property
+    def strata(self) -> tuple[Floats, Floats]:
+        """As columns: each stratum's frames, and its effective answers for each frame."""
+        sizes, squares = (np.bincount(self.stratum, self.answered_weight**power) for power in (1, 2))
+        return np.asarray(sizes, float)[:, None], np.minimum(1, sizes / np.maximum(squares, 1e-300))[:, None]
 
     def counting_uncertain(self) -> "Sample":
         """With uncertain answers as yes. Otherwise they count as no."""
@@ -74,97 +91,60 @@ class Estimates:
     unweighted_in_range_recall: float | None
 
 
-def estimate(
-    sample: Sample, among: Bools | None = None, *, replicates: int = REPLICATES, seed: int = 0
-) -> Estimates:
-    """`among` narrows it to some of the frames, such as a site's."""
-    part = np.select([sample.flagged, sample.in_range], [_FLAGGED, _UNFLAGGED], _BELOW)
-    drawn = np.bincount(part, minlength=3)
-    lost = np.bincount(part[sample.is_lost], minlength=3) > 0
-    part = part if among is None else np.where(among, part, _OTHERS)
-    is_call = sample.answer == 1
-    labels, hits = (np.bincount(part[chosen], minlength=4) for chosen in (sample.is_answered, is_call))
-    frames, calls = _replicate(sample, part, replicates, np.random.default_rng(seed))
+def estimate(sample: Sample, *, replicates: int | None = None, seed: int = 0) -> Estimates:
+    usual = _REPLICATES if len(sample.strata[0]) <= _MANY_STRATA else _REPLICATES // 5
+    return _estimates(sample, _ALL, lambda cells: by_replicates(cells, replicates or usual, seed))
+
+
+def estimate_quickly(sample: Sample, among: Ints | slice = _ALL) -> Estimates:
+    """The same values, with limits that are close. `among` numbers some of the frames, such as a site's."""
+    return _estimates(sample, among, by_moments)
+
+
+def _estimates(sample: Sample, among: Ints | slice, find_limits: Callable[[Cells], Limits]) -> Estimates:
+    (sizes, density), (drawn, lost) = sample.strata, sample.parts_drawn
+    part, weight, is_call = sample.part[among], sample.answered_weight[among], sample.answer[among] == 1
+    labels, hits = (np.bincount(part[some], minlength=3) for some in (sample.is_answered[among], is_call))
+    cell = sample.stratum[among] * 3 + part
+    answered, yeses = (
+        np.bincount(cell, x, 3 * len(sizes)).reshape(-1, 3) for x in (weight, weight * is_call)
+    )
+    unasked, is_subgroup = np.rint(sizes * (1 - density)), len(part) < len(sample.part)
+    limits = find_limits(Cells(answered * density, yeses * density, sizes * density, unasked, is_subgroup))
 
     def lacking(*parts: int) -> str:
         if lost[list(parts)].any():
             return "a stratum has no answer yet"
         return "too few answers" if any(drawn[one] and not labels[one] for one in parts) else ""
 
-    in_range, no_range = calls[_FLAGGED] + calls[_UNFLAGGED], lacking(_FLAGGED, _UNFLAGGED)
-    no_precision = lacking(_FLAGGED) if drawn[_FLAGGED] else "no flagged frame was drawn"
-    no_recall = no_range if drawn[_UNFLAGGED] else "the audit range holds only flagged frames"
-    no_recall = no_recall or ("" if in_range[0] else "no call was found in the audit range")
-    no_below = lacking(_BELOW) if drawn[_BELOW] else "no frame below the audit range was drawn"
-    with np.errstate(invalid="ignore", divide="ignore"):
-        return Estimates(
-            labels=int(labels[:_OTHERS].sum()),
-            flagged=float(sample.weight[part == _FLAGGED].sum()),
-            precision=_figure(calls[_FLAGGED] / frames[_FLAGGED], no_precision),
-            in_range_recall=_figure(calls[_FLAGGED] / in_range, no_recall),
-            calls_in_range=_figure(in_range, no_range),
-            calls_below_range=_figure(calls[_BELOW], no_below),
-            unweighted_precision=_share(hits[_FLAGGED], labels[_FLAGGED]),
-            unweighted_in_range_recall=_share(hits[_FLAGGED], hits[_FLAGGED] + hits[_UNFLAGGED]),
-        )
-
-
-def _replicate(
-    sample: Sample, part: Ints, replicates: int, random: np.random.Generator
-) -> tuple[Floats, Floats]:
-    """The frames and the calls in each part: first the estimate, then the replicates.
-
-    Where a stratum of N frames is all of one part, and k of its n answers are yes, a replicate draws
-    p ~ Beta(k + 0.5, n - k + 0.5) and adds Binomial(N - n, p) to k. Unequal weights make n smaller
-    (Kish's effective size), and a stratum that spans several parts is first shared out between them.
-    """
-    weight, strata = sample.answered_weight, int(sample.stratum.max(initial=0)) + 1
-    cell = sample.stratum * 4 + part
-    cells, cell_calls = (
-        np.bincount(cell, x, strata * 4).reshape(strata, 4) for x in (weight, weight * (sample.answer == 1))
+    frames, calls = answered.sum(axis=0), yeses.sum(axis=0)
+    in_range, no_range = calls[FLAGGED] + calls[UNFLAGGED], lacking(FLAGGED, UNFLAGGED)
+    no_precision = lacking(FLAGGED) if drawn[FLAGGED] else "no flagged frame was drawn"
+    no_recall = no_range if drawn[UNFLAGGED] else "the audit range holds only flagged frames"
+    no_recall = no_recall or ("" if in_range else "no call was found in the audit range")
+    no_below = lacking(BELOW) if drawn[BELOW] else "no frame below the audit range was drawn"
+    return Estimates(
+        labels=int(labels.sum()),
+        flagged=float(sample.weight[among][part == FLAGGED].sum()),
+        precision=_figure(_share(calls[FLAGGED], frames[FLAGGED]), limits.precision, no_precision),
+        in_range_recall=_figure(_share(calls[FLAGGED], in_range), limits.in_range_recall, no_recall),
+        calls_in_range=_figure(float(in_range), limits.calls_in_range, no_range),
+        calls_below_range=_figure(float(calls[BELOW]), limits.calls_below_range, no_below),
+        unweighted_precision=_share(hits[FLAGGED], labels[FLAGGED]),
+        unweighted_in_range_recall=_share(hits[FLAGGED], hits[FLAGGED] + hits[UNFLAGGED]),
     )
-    sizes = cells.sum(axis=1)
-    # Answers for each frame.
-    density = np.minimum(1, sizes / np.maximum(np.bincount(sample.stratum, weight**2, strata), 1e-300))
-    unasked = np.rint(sizes * (1 - density)).astype(int)
-    priors = _priors(np.where(cells > 0, (unasked / np.maximum(sizes * density, 1))[:, None], 0))
-    frames, calls = np.zeros((2, 4, 1 + replicates))
-    frames += (cells * density[:, None]).sum(axis=0)[:, None]
-    calls += (cell_calls * density[:, None]).sum(axis=0)[:, None]
-    frames[:, 0], calls[:, 0] = cells.sum(axis=0), cell_calls.sum(axis=0)
-    for stratum in np.flatnonzero((unasked > 0) & cells[:, :_OTHERS].any(axis=1)):
-        parts = np.flatnonzero(cells[stratum])
-        n, k = cells[stratum, parts] * density[stratum], cell_calls[stratum, parts] * density[stratum]
-        rest = np.full((replicates, 1), unasked[stratum])
-        if len(parts) > 1:
-            rest = random.multinomial(unasked[stratum], random.dirichlet(n, replicates))
-        own = parts != _OTHERS
-        parts, n, k, rest = parts[own], n[own], k[own], rest[:, own]
-        prior = priors[stratum, parts]
-        # With less of a prior, a few answers would seem to vary less than they do.
-        kept = np.maximum(0.5, 1 - (2 - 4 * prior) / n)
-        chance = random.beta(k * kept + prior, np.maximum(n - k, 0) * kept + prior, rest.shape)
-        frames[parts, 1:] += rest.T
-        calls[parts, 1:] += random.binomial(rest, chance).T
-    return frames, calls
 
 
-def _priors(reach: Floats) -> Floats:
-    """By stratum and part. A shared prior goes most to where an answer stands for the most other frames."""
-    priors = np.full(reach.shape, 0.5)
-    for part, column in enumerate(reach.T):
-        if len(strata := np.flatnonzero(column)) > _WHOLE_PRIORS:
-            priors[strata, part] = fill(1, np.sqrt(column[strata]), priors[strata, part])
-    return priors
-
-
-def _figure(values: Floats, why_not: str) -> Figure:
-    if why_not:
+def _figure(value: float | None, limits: Floats, why_not: str) -> Figure:
+    if why_not or value is None:
         return Figure(reason=why_not)
-    value, (low, high) = float(values[0]), np.nanpercentile(values, [2.5, 97.5]).tolist()
-    # The prior draws replicates inwards, so an estimate of 0 or 1 would lie outside its own interval.
+    low, high = limits.tolist()
+    # Where nothing is unasked, only rounding parts the limits from the value.
+    if low == high and math.isclose(low, value):
+        return Figure(value, value, value)
+    # The prior draws the limits inwards, so an estimate of 0 or 1 would lie outside its own interval.
     return Figure(value, min(low, value), max(high, value))
 
 
-def _share(some: int, of: int) -> float | None:
+def _share(some: float, of: float) -> float | None:
     return float(some / of) if of else None

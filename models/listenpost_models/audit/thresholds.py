@@ -6,10 +6,9 @@ import numpy as np
 
 from ..ranking import curve
 from .designs import Floats
-from .estimating import Figure, Sample, estimate
+from .estimating import Figure, Sample, estimate_quickly
 
 _TRIED = 24
-_REPLICATES = 1000
 
 
 @dataclass(frozen=True)
@@ -42,7 +41,7 @@ def threshold_for(sample: Sample, score: Floats, wanted: float) -> Advice:
         return Advice(reason="no threshold reaches it in this sample")
 
     def at(threshold: float) -> Threshold:
-        found = estimate(replace(sample, flagged=score >= threshold), replicates=_REPLICATES)
+        found = estimate_quickly(replace(sample, flagged=score >= threshold))
         return Threshold(threshold, found.flagged, found.precision, found.in_range_recall)
 
     # Closer together at the low end, where the answer most often lies.

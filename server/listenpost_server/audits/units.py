@@ -1,21 +1,18 @@
 """An audit's frames, with what people said of them."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from sqlalchemy import ColumnElement, and_, select, tuple_
+from sqlalchemy import ColumnElement, select, tuple_
 from sqlalchemy.orm import Session
 
 from listenpost_models.audit.estimating import ANSWERS, Sample
-from listenpost_models.panel.ratings import VERDICTS
 from listenpost_proto.base import Verdict
 
-from ..agreement.answers import EXPERT, PANEL, SECOND_PASS, read_answers
 from ..agreement.consensus import Consensus, best_opinions, consensus
-from ..results.tables import ClipRow, Group, RecordingRow
+from ..results.tables import ClipRow, RecordingRow
 from ..review.tables import Task
 from ..training.material import LabelledClip
 from .tables import Audit, AuditUnit
@@ -30,7 +27,6 @@ class Unit:
     clip_start: float | None
     recording_id: str
     group_id: str
-    side: str
     site: str | None
     recorder_type: str | None
     channel: int
@@ -43,8 +39,6 @@ class Unit:
     # The consensus, or None while there is no answer.
     verdict: Verdict | None = None
     is_simulated: bool = False
-    # By the person's id. Only `audit_units` fills it in.
-    verdicts: dict[int, Verdict] = field(default_factory=dict, hash=False)
 
     def labelled(self, target: str) -> LabelledClip:
         """Only the frame was asked about, so the context around it stays unreviewed."""
@@ -59,11 +53,11 @@ class Unit:
 
 def drawn_units(session: Session, audit: Audit) -> list[Unit]:
     """All of them, with the weights that they were drawn with."""
-    of_recording = RecordingRow.group_id, Group.side, RecordingRow.site, RecordingRow.recorder_type
+    of_recording = RecordingRow.group_id, RecordingRow.site, RecordingRow.recorder_type
     own = "channel", "start", "end", "score", "stratum", "weight"
     query = select(AuditUnit.clip_id, ClipRow.sha256, ClipRow.start, AuditUnit.recording_id, *of_recording)
     query = query.add_columns(*(getattr(AuditUnit, name) for name in own)).select_from(AuditUnit)
-    query = query.join(RecordingRow, RecordingRow.id == AuditUnit.recording_id).join(Group)
+    query = query.join(RecordingRow, RecordingRow.id == AuditUnit.recording_id)
     query = query.outerjoin(ClipRow, ClipRow.id == AuditUnit.clip_id).where(AuditUnit.audit_id == audit.id)
     answers = clip_answers(session, audit)
     rows: Iterable[Sequence[Any]] = session.execute(query.order_by(AuditUnit.id))
@@ -88,25 +82,16 @@ def answered_units(audit: Audit, drawn: Sequence[Unit]) -> list[Unit]:
     return [replace(one, weight=weight) for one, weight in zip(drawn, weights, strict=True) if one.verdict]
 
 
-def audit_units(session: Session, audit: Audit) -> list[Unit]:
-    """The answered ones, with each person's own verdict. People who were excluded have none."""
-    verdicts: dict[tuple[str, int, float], dict[int, Verdict]] = defaultdict(dict)
-    for answers in read_answers(session, _is_its_task(audit)):
-        given = answers.of() if answers.is_boxes else answers.of(PANEL, SECOND_PASS, EXPERT)
-        for unit, person, value in np.c_[given.unit, given.annotator, given.value].tolist():
-            task = answers.tasks[unit]
-            verdicts[task.recording_id, task.channel, task.start][answers.people[person]] = VERDICTS[value]
-    units = answered_units(audit, drawn_units(session, audit))
-    return [replace(one, verdicts=verdicts[one.recording_id, one.channel, one.start]) for one in units]
-
-
 def clip_answers(session: Session, audit: Audit) -> dict[str, Consensus]:
     """By the id of the unit's clip."""
+    # An archive's sample takes no other campaign's answers, which would favour the frames that it chose.
     if audit.archive_id:
         found = consensus(session, campaign_id=audit.campaign_id) if audit.campaign_id else []
         return {one.clip_id: one for one in found if one.target == audit.target}
-    by_frame = frame_answers(session, _is_its_task(audit))
     frame = AuditUnit.recording_id, AuditUnit.channel, AuditUnit.start, AuditUnit.end
+    drawn = select(*frame).filter_by(audit_id=audit.id).correlate(None)
+    is_drawn = tuple_(Task.recording_id, Task.channel, Task.start, Task.end).in_(drawn)
+    by_frame = frame_answers(session, Task.target == audit.target, is_drawn)
     rows = session.execute(select(AuditUnit.clip_id, *frame).filter_by(audit_id=audit.id))
     return {row[0]: by_frame[row[1:]] for row in rows if row[0] and row[1:] in by_frame}
 
@@ -115,14 +100,3 @@ def frame_answers(session: Session, *conditions: ColumnElement[bool]) -> dict[tu
     """By recording, channel, start and end, whichever campaign asked. The conditions name one target."""
     found = best_opinions(consensus(session, *conditions))
     return {(one.recording_id, one.channel, one.start, one.end): one for one in found}
-
-
-def _is_its_task(audit: Audit) -> ColumnElement[bool]:
-    """An archive's sample takes no other campaign's answers, which would favour the frames that it chose."""
-    if audit.archive_id:
-        return and_(Task.campaign_id == audit.campaign_id, Task.target == audit.target)
-    frame = AuditUnit.recording_id, AuditUnit.channel, AuditUnit.start, AuditUnit.end
-    drawn = select(*frame).filter_by(audit_id=audit.id).correlate(None)
-    return and_(
-        Task.target == audit.target, tuple_(Task.recording_id, Task.channel, Task.start, Task.end).in_(drawn)
-    )
