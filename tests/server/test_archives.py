@@ -24,6 +24,7 @@ from listenpost_server.results.tables import ClipRow, DetectionRow, Effort, Reco
 from listenpost_server.review.tables import Task
 from listenpost_server.training.detectors import add_detector
 from tests.edge.test_speech import SENTENCES, speak
+from tests.server.auditing import without_speech_filter
 from tests.server.messages import report, rows, run_next_job, send
 from tests.support import beeps, tone_detector, write_audio
 
@@ -246,6 +247,26 @@ def test_leads_name_only_allowed_folders(study, client_of, admin, card, tmp_path
 
     assert lead.post("/archives/1/remove").status_code == 303
     assert (rows(study, Archive), len(rows(study, RecordingRow))) == ([], 2)
+
+
+@sqlite_only
+def test_a_detection_withheld_for_speech_is_cut_once_speech_is_let_through(
+    study, admin, detector, tmp_path, monkeypatch
+):
+    samples, voice = beeps(5, at=[1.6], level=0.2) / 32768, speak(SENTENCES[0], "en-us", 16000)[:60_000]
+    samples[8000:][: len(voice)] += voice * 0.05 / voice.std()
+    write_audio(tmp_path / "card" / "MOTH_20240501_060000.flac", samples)
+    scan(study, admin, tmp_path / "card", detector=detector, uncertain_clips=0, audit_clips=0)
+    scan_again(study, admin)
+    withheld = [one.id for one in rows(study, DetectionRow, DetectionRow.withheld)]
+    assert withheld
+    assert rows(study, ClipRow, ClipRow.detection_id.in_(withheld), ClipRow.sha256.is_not(None)) == []
+
+    without_speech_filter(monkeypatch)
+    scan_again(study, admin)
+    assert rows(study, DetectionRow, DetectionRow.withheld | DetectionRow.clip_request.is_not(None)) == []
+    clips = rows(study, ClipRow, ClipRow.detection_id.in_(withheld))
+    assert [bool(one.sha256) for one in clips] == [True] * len(withheld)
 
 
 def test_stretches_are_drawn_chosen_and_cut_without_a_detector(study, admin, card):

@@ -176,8 +176,8 @@ def _read_subgroups(path: Path, index: AudioIndex, warnings: list[str]) -> dict[
     columns = {"file": ("filename", "recording", "path"), "subgroup": ("group",)}
     for row in read_table(path, columns, required=tuple(columns)):
         paths, name = index.find(row.verbatim("file")), row.text("subgroup")
-        if row.fault or index.differ(paths):
-            raise row.error(row.fault or f"it could be any of {some([str(x) for x in paths])}")
+        if index.differ(paths):
+            raise row.error(f"it could be any of {some([str(x) for x in paths])}")
         if any(found.setdefault(one, name).casefold() != name.casefold() for one in paths):
             raise row.error("that recording already has another subgroup")
         missing += [row.text("file")] * (not paths)

@@ -9,8 +9,7 @@ from sqlalchemy import ColumnElement, and_, delete, func, select, update
 from sqlalchemy.orm import Session
 
 from listenpost_edge.pipeline.detections import frame_span
-from listenpost_edge.pipeline.scorer import score_blocks
-from listenpost_edge.recorders.audio import BLOCK_SAMPLES, open_audio
+from listenpost_edge.recorders.audio import open_audio
 from listenpost_edge.scan.pools import Failure, open_pool
 from listenpost_proto.card import Card
 from listenpost_proto.errors import UnreadableError
@@ -24,7 +23,7 @@ from ..review.tasks import add_task
 from ..study import Study
 from ..training.tables import DetectorRow
 from .cutting import Order, Stored, Want, cut_order, cut_orders, processes_for
-from .examining import open_detector
+from .examining import open_detector, score_between
 from .sources import Sources
 from .tables import Archive, ArchiveFile, Candidate
 
@@ -94,11 +93,21 @@ def cut_asked(study: Study, detection_id: str, sources: Sources | None = None) -
 
 
 def cut_all_asked(study: Study, archive: Archive) -> None:
-    """Those that were asked for while the folder was away."""
+    """Those asked for while the folder was away and, once speech is let through, those withheld for it."""
     held = select(ArchiveFile.id).filter_by(archive_id=archive.id, recording_id=Run.recording_id).exists()
-    query = select(DetectionRow.id).filter_by(clip_request="wanted").join(Run).where(held)
-    with study.read() as session:
-        asked, sources = session.scalars(query).all(), Sources(study)
+    own = select(DetectionRow.id).join(Run).where(held)
+    with study.write() as session:
+        if speech_filter_file(session) is None:
+            withheld = own.where(DetectionRow.withheld, Run.is_current, Run.device_id.is_(None)).correlate(
+                None
+            )
+            # An audit clip stays as it is, since it was drawn with the others of its day.
+            empty = delete(ClipRow).filter_by(sha256=None, removed=None).where(ClipRow.reason != "audit")
+            session.execute(empty.where(ClipRow.detection_id.in_(withheld)))
+            asking = update(DetectionRow).where(DetectionRow.id.in_(withheld))
+            session.execute(asking.values(withheld=False, clip_request="wanted"))
+        asked = session.scalars(own.where(DetectionRow.clip_request == "wanted")).all()
+    sources = Sources(study)
     for detection_id in asked:
         cut_asked(study, detection_id, sources)
 
@@ -147,11 +156,7 @@ def _highest_frame(model: Path, path: Path, found: DetectionRow) -> tuple[int, f
         stop = min(audio.length, round(found.end * audio.sample_rate))
         if start + detector.card.front_end.frame_s * audio.sample_rate > stop + 1:
             return first, found.score
-        blocks = (
-            audio.read(place, min(stop, place + BLOCK_SAMPLES))[:, found.run.channel]
-            for place in range(start, stop, BLOCK_SAMPLES)
-        )
-        scores = np.nan_to_num(score_blocks(detector, audio.sample_rate, blocks)[0][:, column])
+        scores = np.nan_to_num(score_between(detector, audio, found.run.channel, start, stop)[:, column])
     return first + int(scores.argmax()), float(scores.max())
 
 

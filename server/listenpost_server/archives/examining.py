@@ -3,15 +3,17 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import pairwise
 from pathlib import Path
 
 from listenpost_edge.agent.choice import Slot
 from listenpost_edge.agent.cutting import Heard
 from listenpost_edge.agent.edges import Edge, Side, edge_of, frames_across, reaching
 from listenpost_edge.agent.reporting import make_report
-from listenpost_edge.pipeline.detector import Detector
+from listenpost_edge.pipeline.detector import Detector, Scores
 from listenpost_edge.pipeline.listening import score_channels
-from listenpost_edge.recorders.audio import EmptyError, open_audio
+from listenpost_edge.pipeline.scorer import score_blocks
+from listenpost_edge.recorders.audio import BLOCK_SAMPLES, Audio, EmptyError, open_audio
 from listenpost_edge.recorders.deployments import FieldNotes
 from listenpost_edge.recorders.describe import Description, describe
 from listenpost_edge.recorders.identify import Fingerprint
@@ -21,6 +23,9 @@ from listenpost_proto.base import Record
 from listenpost_proto.errors import UnreadableError
 from listenpost_proto.records import Recording, Report
 from listenpost_proto.settings import DeviceSettings
+
+# Starting a worker process costs as much as scoring this many bytes.
+_BYTES_A_PROCESS = 20 * 10**6
 
 
 @dataclass(frozen=True)
@@ -123,6 +128,16 @@ def examine_join(plan: Plan, task: JoinTask) -> list[Findings]:
 def open_detector(model: Path) -> Detector:
     """Files in storage never change."""
     return Detector.load(model)
+
+
+def processes_to_score(files: int, size: int) -> int:
+    return max(1, min(files, 1 + size // _BYTES_A_PROCESS))
+
+
+def score_between(detector: Detector, audio: Audio, channel: int, first: int, stop: int) -> Scores:
+    """From one sample to another."""
+    spans = pairwise([*range(first, stop, BLOCK_SAMPLES), stop])
+    return score_blocks(detector, audio.sample_rate, (audio.read(*span)[:, channel] for span in spans))[0]
 
 
 def _read(plan: Plan, task: FileTask, signature: str) -> Examined:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +11,12 @@ from sqlalchemy.orm import aliased
 from listenpost_edge.agent.edges import GAPLESS_S
 from listenpost_edge.recorders.find import find_recordings
 
+from ..database.portions import portions
 from ..results.tables import RecordingRow
 from ..study import Study
 from .examining import FileTask, JoinTask
 from .folders import may_read
-from .sources import IS_READ
-from .tables import Archive, ArchiveFile, decode_path, encode_path
+from .tables import IS_READ, READ, Archive, ArchiveFile, decode_path, encode_path
 
 _PAGE = 500
 
@@ -25,8 +24,7 @@ _PAGE = 500
 def list_files(study: Study, archive: Archive) -> int:
     """Note the files that are new. Says how many were left out for lying outside the allowed folders."""
     folder, outside = Path(archive.folder), 0
-    found = find_recordings([folder])
-    while page := list(islice(found, _PAGE)):
+    for page in portions(find_recordings([folder]), _PAGE):
         allowed = [path for path in page if may_read(study.settings, archive, path)]
         outside += len(page) - len(allowed)
         paths = {encode_path(path.relative_to(folder)): path for path in allowed}
@@ -43,7 +41,7 @@ def list_files(study: Study, archive: Archive) -> int:
 def file_tasks(study: Study, archive: Archive) -> Iterator[FileTask]:
     for (file,) in _paged(study, select(ArchiveFile).filter_by(archive_id=archive.id)):
         if may_read(study.settings, archive, Path(archive.folder) / file.path):
-            is_done = file.status in ("ok", "recovered") and archive.detector_id in (None, file.detector_id)
+            is_done = file.status in READ and archive.detector_id in (None, file.detector_id)
             known = file.signature if is_done else None
             yield FileTask(file.id, file.path, int(file.size), known, file.notes_id != archive.notes_id)
 
@@ -57,7 +55,7 @@ def join_tasks(study: Study, archive: Archive) -> Iterator[JoinTask]:
         .join(its, its.id == later.recording_id)
         .where(later.archive_id == archive.id, later.stream == ArchiveFile.stream)
         .where(later.clock_s.between(ends_at - GAPLESS_S, ends_at + GAPLESS_S), later.ends.is_not(None))
-        .where(later.status.in_(["ok", "recovered"]), later.detector_id == archive.detector_id)
+        .where(later.status.in_(READ), later.detector_id == archive.detector_id)
         .order_by(its.duration_s.desc(), later.id)
         .limit(1)
         .scalar_subquery()
@@ -82,7 +80,7 @@ def forget_moved(study: Study, archive: Archive) -> None:
     """Drop the missing files that were found again under another name, or that never held a recording."""
     other = aliased(ArchiveFile)
     is_found = select(other.id).filter_by(archive_id=archive.id, recording_id=ArchiveFile.recording_id)
-    is_found = is_found.where(other.status.in_(["ok", "recovered"]))
+    is_found = is_found.where(other.status.in_(READ))
     with study.write() as session:
         missing = delete(ArchiveFile).filter_by(archive_id=archive.id, status="missing")
         session.execute(missing.where(is_found.exists() | ArchiveFile.recording_id.is_(None)))

@@ -157,6 +157,7 @@ def _archive(
         )
         figures = func.count(), func.sum(RecordingRow.duration_s), func.count(RecordingRow.start)
         recordings = recordings_of(archive_id).with_only_columns(*figures).order_by(None)
+        siteless = recordings.with_only_columns(func.count()).where(RecordingRow.site_id.is_(None))
         clips = select(func.count()).select_from(Candidate).filter_by(archive_id=archive_id, is_cut=True)
         is_noted = ArchiveFile.status.not_in(["ok", "waiting"]) | ArchiveFile.warning.is_not(None)
         noted = select(ArchiveFile).filter_by(archive_id=archive_id).where(is_noted)
@@ -170,6 +171,7 @@ def _archive(
             is_there=is_folder(Path(archive.folder)),
             counts=_by_status(session, archive_id),
             recordings=session.execute(recordings).one(),
+            siteless=session.scalar(siteless),
             clips=session.scalar(clips),
             files=[
                 (file.path.as_posix().encode(errors="replace").decode(), file)

@@ -20,7 +20,7 @@ from ..jobs.queue import Work
 from ..results.tallies.upkeep import catch_up
 from ..study import Study
 from .clipping import cut_all_asked, cut_winners
-from .examining import Examined, JoinTask, Plan, examine, examine_join
+from .examining import Examined, JoinTask, Plan, examine, examine_join, processes_to_score
 from .folders import is_folder, may_read
 from .listing import file_tasks, forget_moved, join_tasks, list_files
 from .sources import follow_move
@@ -32,8 +32,6 @@ Found = TypeVar("Found")
 
 # The share of the progress bar that reading takes; cutting clips takes the rest.
 _READING = 0.8
-# Starting a worker process costs as much as reading this much.
-_BYTES_A_PROCESS = 20 * 10**6
 # On SQLite, annotators' answers wait for a transaction of ours.
 _TRANSACTION_S = 0.05
 
@@ -89,7 +87,7 @@ def _read_files(work: Work, archive: Archive, store: Store) -> int:
     model = study.storage.path(archive.detector.sha256) if archive.detector else None
     plan, size = Plan(Path(archive.folder), model, notes, archive.budget), int(size)
     joins = join_tasks(study, archive) if model else ()
-    with open_pool(None, None, min(count, 1 + size // _BYTES_A_PROCESS)) as pool:
+    with open_pool(None, None, processes_to_score(count, size)) as pool:
         for files in spread(pool, partial(examine, plan), file_tasks(study, archive), size):
             _commit(study, store, store.file, [pair for pair in files if pair[1] != Examined()])
             done += sum(task.size for task, _ in files)

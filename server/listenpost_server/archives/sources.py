@@ -14,9 +14,8 @@ from listenpost_edge.recorders.signature import content_mark
 from ..results.tables import ClipRow
 from ..study import Study
 from .folders import is_folder, may_read, roots
-from .tables import Archive, ArchiveFile
+from .tables import IS_READ, Archive, ArchiveFile
 
-IS_READ = ArchiveFile.status.in_(["ok", "recovered"])
 _FILES_COMPARED = 5
 _FOLDERS_SEARCHED = 5000
 _SEARCH_DEPTH = 3

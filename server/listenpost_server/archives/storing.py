@@ -19,8 +19,7 @@ from ..results.reports import make_current, store_report
 from ..results.sites.placing import site_named
 from ..results.tables import RecordingRow
 from .examining import Examined, FileTask, Findings, JoinTask, Pick
-from .sources import IS_READ
-from .tables import Archive, ArchiveFile, Candidate
+from .tables import IS_READ, Archive, ArchiveFile, Candidate
 
 
 class Store:

@@ -19,12 +19,13 @@ from listenpost_proto.card import FrontEnd
 from listenpost_proto.errors import ListenpostError
 
 from ..database.base import insert_new
+from ..database.portions import portions
 from ..fleet.releases import speech_filter_file
 from ..results.tables import ClipRow, RecordingRow
 from ..study import Study
 from .cutting import SPEECH, Order, Stored, Want, cut_orders, processes_for
-from .sources import IS_READ, Sources
-from .tables import ArchiveFile
+from .sources import Sources
+from .tables import IS_READ, ArchiveFile
 
 MAX_SECONDS = 600
 _PER_ORDER = 32
@@ -139,12 +140,7 @@ def cut_stretches(
                 _note(cuts, stretch, key, clip.sha256)
             else:
                 waiting[stretch.recording_id].append(stretch)
-    groups = [
-        of_one[first : first + _PER_ORDER]
-        for of_one in waiting.values()
-        for first in range(0, len(of_one), _PER_ORDER)
-    ]
-
+    groups = [some for of_one in waiting.values() for some in portions(of_one, _PER_ORDER)]
     underway: list[tuple[list[Stretch], ClipRow | None]] = []
 
     def orders() -> Iterator[Order]:

@@ -13,6 +13,9 @@ from ..jobs.tables import Job
 from ..results.tables import RecordingRow
 from ..training.tables import DetectorRow
 
+# The statuses of a file whose audio is in the study.
+READ = ("ok", "recovered")
+
 
 class Archive(Base):
     """A folder of recordings that the server can read."""
@@ -87,6 +90,9 @@ class ArchiveFile(Base):
     def path(self) -> Path:
         """Within the archive's folder."""
         return decode_path(self.encoded_path)
+
+
+IS_READ = ArchiveFile.status.in_(READ)
 
 
 class Candidate(Base):

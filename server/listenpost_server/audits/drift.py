@@ -15,6 +15,7 @@ from listenpost_models.audit.shifts import USUAL_DAYS, Shift, find_shift
 from ..agreement.consensus import consensus
 from ..campaigns.filling import is_answered, move_to_campaign
 from ..database.base import now
+from ..database.portions import portions
 from ..fleet.tables import Device
 from ..results.tables import ClipRow, DetectionRow, Group, RecordingRow, ReportRow, Run
 from ..review.campaigns import create_campaign
@@ -60,10 +61,9 @@ def _count_changed_days(study: Study) -> bool:
     changed = changed.where(WatchedGroup.changes.is_distinct_from(Group.changes))
     with study.read() as session:
         groups, deadline = session.execute(changed).all(), time.monotonic() + _TURN_S
-    for first in range(0, len(groups), _GROUPS_AT_ONCE):
+    for some in map(dict, portions(groups, _GROUPS_AT_ONCE)):
         if time.monotonic() > deadline:
             return False
-        some = dict(groups[first : first + _GROUPS_AT_ONCE])
         with study.read() as session:
             days = _count_days(session, list(some))
         with study.write() as session:

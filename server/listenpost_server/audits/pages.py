@@ -6,7 +6,6 @@ from fastapi import APIRouter, Form, Query, Request
 from fastapi.responses import Response
 from sqlalchemy import select
 
-from listenpost_edge.search.sampling import is_sampler
 from listenpost_models.audit.telling import score_text
 from listenpost_models.comparison import MARGIN
 from listenpost_proto.base import Text
@@ -17,7 +16,8 @@ from ..database.base import now
 from ..fleet.tables import Device
 from ..people.roles import works_alone
 from ..training import gate
-from ..training.tables import ComparisonRow, DetectorRow, Overrule
+from ..training.detectors import all_detectors
+from ..training.tables import ComparisonRow, Overrule
 from ..web.common import Lead, Reader, RowNumber, TheStudy, go_to, render
 from .drift import open_flags, verdicts_on
 from .exporting import as_csv
@@ -34,10 +34,7 @@ _SHOWN = 50
 @router.get("")
 def audits_page(request: Request, study: TheStudy, _: Reader) -> Response:
     with study.read() as session:
-        cards = {
-            row: row.card for row in session.scalars(select(DetectorRow).order_by(DetectorRow.number.desc()))
-        }
-        detectors = [row for row, card in cards.items() if not is_sampler(card)]
+        detectors = all_detectors(session)
         return render(
             request,
             "audits.html",
@@ -45,7 +42,7 @@ def audits_page(request: Request, study: TheStudy, _: Reader) -> Response:
             archives=session.scalars(select(Archive).order_by(Archive.id.desc())).all(),
             has_devices=session.scalar(select(Device.id).limit(1)) is not None,
             detectors=detectors,
-            targets=list(dict.fromkeys(name for row in detectors for name in cards[row].target_names)),
+            targets=list(dict.fromkeys(name for row in detectors for name in row.card.target_names)),
             is_alone=works_alone(session),
             flags=len(open_flags(session)),
             usual=Plan.model_validate({}),

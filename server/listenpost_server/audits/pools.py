@@ -11,10 +11,9 @@ from listenpost_models.audit.designs import Floats, Ints
 from listenpost_models.audit.pooling import LOWS, pooled_weights, stratum_sizes
 from listenpost_proto.records import audit_stratum
 
+from ..database.portions import portions
 from ..results.tables import ClipRow, RecordingRow, ReportRow, Run
 from .scope import Admits
-
-_POOLS_A_QUERY = 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,9 +50,7 @@ def pooled(session: Session, clips: Sequence[ClipRow], target: str, admits: Admi
     sizes, recordings = np.zeros((len(pools), len(LOWS)), np.intp), set()
     query = select(ReportRow.audit_pool, ReportRow.histograms, RecordingRow).select_from(ReportRow)
     query = query.join(Run).join(RecordingRow).where(RecordingRow.replaced_by.is_(None))
-    names = list(pools)
-    for first in range(0, len(names), _POOLS_A_QUERY):
-        some = names[first : first + _POOLS_A_QUERY]
+    for some in portions(pools):
         for name, histograms, row in session.execute(query.where(ReportRow.audit_pool.in_(some))):
             if target in histograms and admits(row.id, row.group_id, row.group.side):
                 sizes[pools[name]] += stratum_sizes(histograms[target])

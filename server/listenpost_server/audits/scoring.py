@@ -13,12 +13,9 @@ from listenpost_edge.recorders.audio import open_audio
 from listenpost_edge.scan.pools import Failure, open_pool, spread
 from listenpost_models.audit.designs import Floats
 
-from ..archives.examining import open_detector
+from ..archives.examining import open_detector, processes_to_score
 from ..archives.sources import Sources
 from ..jobs.queue import Work
-
-# Starting a worker process costs as much as scoring this many bytes.
-_BYTES_A_PROCESS = 20 * 10**6
 
 
 @dataclass(frozen=True)
@@ -46,7 +43,7 @@ def score_recordings(
             else:
                 yield _Task(recording, path, size)
 
-    with open_pool(None, None, max(1, min(len(waiting), 1 + left // _BYTES_A_PROCESS))) as pool:
+    with open_pool(None, None, processes_to_score(len(waiting), left)) as pool:
         for batch in spread(pool, partial(_score, model, target), tasks(), left):
             for task, scores in batch:
                 left -= task.size

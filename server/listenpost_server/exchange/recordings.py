@@ -9,8 +9,7 @@ from sqlalchemy.orm import Session
 
 from listenpost_proto.label_files import Facts
 
-from ..archives.sources import IS_READ
-from ..archives.tables import Archive, ArchiveFile, decode_path
+from ..archives.tables import IS_READ, Archive, ArchiveFile, decode_path
 from ..results.tables import Group, RecordingRow
 
 

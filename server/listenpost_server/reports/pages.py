@@ -9,7 +9,6 @@ from fastapi.responses import Response
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from listenpost_edge.search.sampling import is_sampler
 from listenpost_models.documents import POLICY
 from listenpost_models.panel.size import LARGEST_PANEL
 from listenpost_models.studies.plans import Plan
@@ -21,8 +20,7 @@ from ..jobs.queue import IS_ACTIVE, enqueue
 from ..jobs.tables import Job
 from ..people.tables import LEADS, Person
 from ..review.tables import Campaign, ReviewedSpanRow
-from ..training.detectors import get_detector
-from ..training.tables import DetectorRow
+from ..training.detectors import all_detectors, get_detector
 from ..web.common import Lead, Reader, RowNumber, TheStudy, go_to, render
 from .tables import Document
 
@@ -36,11 +34,10 @@ def reports_page(
     request: Request, study: TheStudy, _: Reader, detector: Text = "", skip: Skip = 0
 ) -> Response:
     with study.read() as session:
-        rows = session.scalars(select(DetectorRow).order_by(DetectorRow.number.desc()))
         return render(
             request,
             "reports.html",
-            detectors=[row for row in rows if not is_sampler(row.card)],
+            detectors=all_detectors(session),
             chosen=detector,
             people=session.scalars(
                 select(Person).where(Person.role != "viewer").order_by(Person.login)

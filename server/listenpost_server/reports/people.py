@@ -14,11 +14,11 @@ from listenpost_proto.label_files import Entry
 from listenpost_proto.labels import ReviewedSpan
 
 from ..agreement.answers import EXCLUDED, Answers, read_answers
+from ..database.portions import portions
 from ..exchange.entries import stored_entries
 from ..people.tables import Person
 from ..results.tables import ClipRow
 
-IDS_A_QUERY = 500
 # A target, a channel, and a start and end in the recording.
 Frame = tuple[str, int, float, float]
 Verdicts = dict[str, Verdict]
@@ -67,18 +67,17 @@ def add_answers(said: Said, session: Session, target: str, campaign_id: str = ""
 
 def add_imports(said: Said, session: Session, target: str, recordings: Collection[str]) -> None:
     """An upload's labels may be several people's merged, so they count as nobody's own."""
-    ids = sorted(recordings)
-    for first in range(0, len(ids), IDS_A_QUERY):
-        for recording, entries in stored_entries(session, ids[first : first + IDS_A_QUERY], None).items():
+    for some in portions(sorted(recordings)):
+        for recording, entries in stored_entries(session, some, None).items():
             said.entries[recording] += [x for x in entries if x.target == target and x.origin != "upload"]
 
 
 def get_clips(session: Session, clips: Iterable[str]) -> dict[str, ClipRow]:
-    ids, query = sorted(set(clips)), select(ClipRow).options(joinedload(ClipRow.recording))
+    query = select(ClipRow).options(joinedload(ClipRow.recording))
     return {
         clip.id: clip
-        for first in range(0, len(ids), IDS_A_QUERY)
-        for clip in session.scalars(query.where(ClipRow.id.in_(ids[first : first + IDS_A_QUERY])))
+        for some in portions(set(clips))
+        for clip in session.scalars(query.where(ClipRow.id.in_(some)))
     }
 
 

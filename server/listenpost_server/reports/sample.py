@@ -11,11 +11,12 @@ from listenpost_models.evaluation.records import RECORDER_TYPE, SITE
 from listenpost_models.evaluation.units import Judged, Piece
 from listenpost_proto.base import Verdict
 
+from ..database.portions import portions
 from ..people.tables import Person
 from ..results.tables import ClipRow
 from ..review.tables import LabelRow, ReviewedSpanRow
 from ..training.tables import DetectorRow
-from .people import IDS_A_QUERY, Said, add_answers, add_imports, get_clips
+from .people import Said, add_answers, add_imports, get_clips
 
 
 def as_pieces(session: Session, evidence: Sequence[Evidence], targets: Sequence[str]) -> list[Piece]:
@@ -32,8 +33,7 @@ def find_trainers(session: Session, detector: DetectorRow) -> set[str]:
     for table in (LabelRow, ReviewedSpanRow):
         query = select(Person.name).join(table, table.author_id == Person.id).distinct()
         query = query.where(table.created <= training.created) if detector.batch_id else query
-        for first in range(0, len(training.recordings), IDS_A_QUERY):
-            some = training.recordings[first : first + IDS_A_QUERY]
+        for some in portions(training.recordings):
             names.update(session.scalars(query.where(table.recording_id.in_(some))))
     return names
 

@@ -9,10 +9,9 @@ from listenpost_proto.records import Detection, Report
 from listenpost_proto.wire import MalformedError
 
 from ..database.base import insert_new
+from ..database.portions import portions
 from .recordings import mark_recordings_stale
 from .tables import ClipRow, Continuation, DetectionRow, Run
-
-_IDS_PER_QUERY = 500
 
 
 def store_detections(session: Session, reports: Sequence[Report]) -> None:
@@ -64,9 +63,9 @@ def _by_id(report: Report) -> dict[str, Detection]:
 def _known(session: Session, keys: list[str]) -> set[str]:
     return {
         key
-        for first in range(0, len(keys), _IDS_PER_QUERY)
+        for some in portions(keys)
         for column in (DetectionRow.id, Continuation.id)
-        for key in session.scalars(select(column).where(column.in_(keys[first : first + _IDS_PER_QUERY])))
+        for key in session.scalars(select(column).where(column.in_(some)))
     }
 
 

@@ -65,9 +65,10 @@ def load(session: Session, ids: list[str]) -> list[DetectionRow]:
 
 
 def clips_of(session: Session, ids: Collection[str]) -> dict[str | None, ClipRow]:
-    """By detection: its highest frame's."""
+    """By detection: its highest frame's, of those that have audio if any has."""
     query = select(ClipRow).where(ClipRow.detection_id.in_(ids))
-    return {clip.detection_id: clip for clip in session.scalars(query.order_by(ClipRow.score, ClipRow.id))}
+    order = ClipRow.sha256.is_not(None), ClipRow.score, ClipRow.id
+    return {clip.detection_id: clip for clip in session.scalars(query.order_by(*order))}
 
 
 def _counted_in(selection: Selection, tallies: Sequence[Row[*tuple[Any, ...]]]) -> Select[*tuple[Any, ...]]:

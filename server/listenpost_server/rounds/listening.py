@@ -21,8 +21,8 @@ from listenpost_proto.errors import UnreadableError
 from listenpost_proto.spans import Span, union
 
 from ..archives.examining import open_detector
-from ..archives.sources import IS_READ, Sources
-from ..archives.tables import ArchiveFile
+from ..archives.sources import Sources
+from ..archives.tables import IS_READ, ArchiveFile
 from ..results.tables import ClipRow, Group, RecordingRow
 from ..review.tables import LabelRow, ReviewedSpanRow
 from ..review.tasks import CHOSEN_BY_DETECTOR

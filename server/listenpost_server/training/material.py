@@ -13,6 +13,7 @@ from listenpost_proto.labels import Label, ReviewedSpan
 from listenpost_proto.records import AUDIT_STRATA, HISTOGRAM_BINS
 
 from ..agreement.consensus import Consensus, best_opinions, consensus
+from ..database.portions import portions
 from ..results.recordings import Side
 from ..results.tables import ClipRow, Group, RecordingRow
 from ..review.labels import STANDS
@@ -21,7 +22,6 @@ from ..rounds.tables import AWAITING_LEAD
 
 # Nothing depends on how many more there are, and a page would wait for the count.
 CALLS_COUNTED = 1000
-_IDS_PER_QUERY = 500
 _UNLABELLED_CLIPS = 2000
 # Clips of any other reason were singled out, by a detector or a search.
 _TYPICAL = ("upload", "import", "stretch")
@@ -64,11 +64,10 @@ def answered_clips(session: Session, side: Side, targets: Sequence[str] = ()) ->
     for one in found:
         by_clip[one.clip_id].append(one)
     clips = select(ClipRow).where(ClipRow.sha256.is_not(None)).options(joinedload(ClipRow.recording))
-    ids = list(by_clip)
     return [
         answered_clip(clip, by_clip[clip.id])
-        for first in range(0, len(ids), _IDS_PER_QUERY)
-        for clip in session.scalars(clips.where(ClipRow.id.in_(ids[first : first + _IDS_PER_QUERY])))
+        for some in portions(by_clip)
+        for clip in session.scalars(clips.where(ClipRow.id.in_(some)))
     ]
 
 

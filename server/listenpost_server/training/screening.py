@@ -8,21 +8,20 @@ import random
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import pairwise
 
 import numpy as np
 from sqlalchemy import select
 
 from listenpost_edge.pipeline.detector import Detector, Scores
-from listenpost_edge.pipeline.scorer import score_blocks
-from listenpost_edge.recorders.audio import BLOCK_SAMPLES, Audio, open_audio
+from listenpost_edge.recorders.audio import open_audio
 from listenpost_models.audit.designs import Bools
 from listenpost_models.comparison import Array, Comparison, Judged, side_by_side
 from listenpost_models.splits import MIN_CALLS
 from listenpost_proto.errors import UnreadableError
 
-from ..archives.sources import IS_READ, Sources
-from ..archives.tables import ArchiveFile
+from ..archives.examining import score_between
+from ..archives.sources import Sources
+from ..archives.tables import IS_READ, ArchiveFile
 from ..audits.scope import admitting
 from ..results.tables import Group, RecordingRow
 from ..study import Study
@@ -88,12 +87,7 @@ def _held_out_scores(
         with suppress(UnreadableError, OSError), open_audio(path) as audio:
             length = min(audio.length, round(stretch_s * audio.sample_rate))
             first, channel = chance.randint(0, audio.length - length), chance.randrange(audio.channels)
-            scored = [_score(one, audio, channel, first, first + length) for one in pair]
+            scored = [score_between(one, audio, channel, first, first + length) for one in pair]
             left_s -= length / audio.sample_rate
             if all(map(len, scored)):
                 yield scored
-
-
-def _score(detector: Detector, audio: Audio, channel: int, first: int, stop: int) -> Scores:
-    spans = pairwise([*range(first, stop, BLOCK_SAMPLES), stop])
-    return score_blocks(detector, audio.sample_rate, (audio.read(*span)[:, channel] for span in spans))[0]
