@@ -29,13 +29,13 @@ from listenpost_server.results.presence.checks import advance_checks
 from listenpost_server.results.selection import Selection
 from listenpost_server.results.sites.plot import lay_out
 from listenpost_server.results.sites.tables import Site
-from listenpost_server.results.tables import DetectionRow, SecondOpinion
+from listenpost_server.results.tables import ClipRow, DetectionRow, SecondOpinion
 from listenpost_server.results.tallies.upkeep import catch_up
 from listenpost_server.results.tallies.verdicts import opinion_of_people
 from listenpost_server.results.webhook.delivery import deliver_due
 from listenpost_server.results.webhook.tables import FirstDetection, Webhook
 from listenpost_server.review import tasks
-from listenpost_server.review.tables import Task
+from listenpost_server.review.tables import Campaign, Task
 from tests.server.messages import clip, report, rows, send
 
 sqlite_only = pytest.mark.parametrize("study", ["sqlite"], indirect=True)
@@ -299,16 +299,30 @@ def test_presence_is_reviewed_best_first_until_the_first_yes(study, admin):
     assert asked() == [(False, 10), (True, 10)]
     send(study, ClipGone(detection=ridge.detection_id("beep", 10)), clip_of(creek, 10, "best"))
     assert asked() == [(True, 20)]
-    assert [task.priority for task in rows(study, Task)] == [0]
+    assert [(one.name, one.open_count) for one in rows(study, Campaign) if one.task_count] == [
+        ("Presence: beep", 1)
+    ]
     assert all(f'title="{state}' in admin.get("/presence").text for state in ("in review", "clip asked for"))
     judge(study, admin.person, ridge, 20, "yes")
     for start, following in ((10, [(False, 20)]), (20, [(False, 30)]), (30, [])):
         judge(study, admin.person, creek, start, "no")
         assert asked() == following
-    assert [row[1] for row in history()] == ["NA", "1"]
-    assert [row[1] for row in history(best=3)] == ["0", "1"]
+    assert cells(table(admin, "histories"), "y.2024-05-01") == [("0",), ("1",)], "as on the page"
+    assert [row[2] for row in history(first_day="2024-04-30")] == ["NA", "1"], "other occasions"
     assert [row[1] for row in history(best=4)] == ["NA", "1"]
     assert 'title="not detected: 4' in admin.get("/presence").text
+    assert 'title="not detected: 4' not in admin.get("/presence?days=1&last_day=2024-05-02").text
+
+
+@sqlite_only
+def test_an_occasion_whose_clips_are_out_of_reach_says_so_and_is_no_absence(study, admin):
+    of = heard("2024-05-01T06:00Z", {10: 0.9})
+    send(study, of, clip_of(of, 10, "best").model_copy(update={"audio": None}))
+    admin.post("/presence", data={"target": "beep", "first_day": "2024-05-01", "days": 1, "best": 3})
+    catch_up(study)
+    advance_checks(study, 10)
+    assert 'title="cannot be heard' in admin.get("/presence").text
+    assert cells(table(admin, "histories"), "y.2024-05-01") == [("NA",)]
 
 
 @sqlite_only
@@ -332,10 +346,12 @@ def test_exports_keep_places_secret_and_text_as_text(study, admin, tmp_path, cap
     with zipfile.ZipFile(io.BytesIO(admin.get("/api/v1/exports/clips").content)) as clips:
         (row,) = csv.DictReader(io.StringIO(clips.read("clips.csv").decode()))
         assert (clips.read(row["clip"]), row["file"]) == (clip_of(of, 20).audio, "'@nest.wav")
+    study.storage.path(rows(study, ClipRow)[0].sha256).unlink()
+    assert zipfile.ZipFile(io.BytesIO(admin.get("/api/v1/exports/clips").content)).namelist() == ["clips.csv"]
     for query in (
         "detections?site=Nowhere",
         "effort?target=bep",
-        "histories",
+        "histories?verdict=all",
         "detections?verdikt=confirmed",
     ):
         assert admin.get(f"/api/v1/exports/{query}").status_code in (400, 422)

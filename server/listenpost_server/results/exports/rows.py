@@ -16,7 +16,8 @@ from listenpost_proto.tables import as_text
 from ...study import Study
 from ..clock import HOUR_S
 from ..finding import in_groups
-from ..presence.occasions import are_best_rejected, histories, occasions_of, status
+from ..presence.occasions import View, are_best_rejected, histories, occasions_of, status
+from ..presence.tables import PresenceCheck
 from ..selection import Selection
 from ..sites.plot import KM_A_DEGREE
 from ..sites.tables import Site
@@ -107,15 +108,17 @@ def effort(study: Study, selection: Selection) -> Rows:
             yield *place, round(one.seconds / HOUR_S, 6), one.detections, one.confirmed, one.rejected
 
 
-def detection_histories(study: Study, selection: Selection, days: int, best: int | None) -> Rows:
+def detection_histories(study: Study, selection: View, best: int | None) -> Rows:
     """A row for each site: a code for each occasion, then the hours listened on each."""
-    if not selection.target:
-        raise ListenpostError("A detection history is of one target. Choose it.")
     if selection.min_score or selection.verdict not in ("confirmed", "kept"):
         raise ListenpostError("A detection history takes no least score, and the verdict confirmed or kept.")
     with study.read() as session:
-        if (occasions := occasions_of(session, selection, days, _MOST_OCCASIONS)) is None:
+        selection = selection.model_copy(update={"target": selection.target or _only_target(session)})
+        selection = selection.like(check := session.get(PresenceCheck, selection.target))
+        if (occasions := occasions_of(session, selection, _MOST_OCCASIONS)) is None:
             raise ListenpostError(f"No site has dated effort for {selection.target}.")
+        if check and selection.is_of(check, occasions):
+            best = best or check.best
         starts = [occasions.start(number) for number in range(occasions.count)]
         rows: list[Sequence[object]] = [
             ("site", *(f"y.{day}" for day in starts), *(f"hours.{day}" for day in starts))
@@ -153,6 +156,14 @@ def darwin_core(study: Study, selection: Selection, grid: float, scientific_name
                     _VERIFIED.get(judge, "unverified") if verdict == "yes" else "unverified",
                     f"detector's score {score:.3f}; verdict {verdict} ({judge})",
                 )
+
+
+def _only_target(session: Session) -> str:
+    if len(known := targets(session)) > 1:
+        raise ListenpostError(f"A history is of one target. Choose it, as with --target: {', '.join(known)}.")
+    if not known:
+        raise ListenpostError("Nothing has been listened to yet.")
+    return known[0]
 
 
 def _location(study: Study, site: Site, grid: float) -> tuple[object, ...]:

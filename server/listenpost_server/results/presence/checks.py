@@ -7,19 +7,19 @@ from datetime import date
 from sqlalchemy import delete, insert, select, update
 from sqlalchemy.orm import Session
 
+from ...campaigns.filling import move_to_campaign
 from ...database.base import insert_new
-from ...review.seats import rewind
-from ...review.tables import Task
-from ...review.tasks import DEVICES_CAMPAIGN, add_task
+from ...review.campaigns import create_campaign
+from ...review.tables import Campaign
 from ...study import Study
 from ..asking import ask_for_clip
 from ..finding import clips_of, highest, load
-from ..selection import PEOPLE, Selection
+from ..selection import PEOPLE
 from ..sites.tables import Site
 from ..tables import ClipRow, DetectionRow
 from ..tallies.tables import DetectionTally
 from ..totals import sums
-from .occasions import Occasions, are_best_rejected
+from .occasions import Occasions
 from .tables import PresenceCell, PresenceCheck
 
 _OPEN_END = date(2200, 1, 1)
@@ -29,6 +29,11 @@ def start_check(session: Session, check: PresenceCheck) -> None:
     """It takes the place of the target's last one."""
     stop_check(session, check.target)
     session.add(check)
+    # A campaign of its own ends when presence is settled, as that of all detectors' clips never does.
+    if campaign := session.get(Campaign, check.campaign_id):
+        campaign.state = "running"
+    else:
+        create_campaign(session, f"Presence: {check.target}", [check.target], id=check.campaign_id)
     session.flush()
     places = select(DetectionTally.target, DetectionTally.site_id, DetectionTally.day).filter_by(
         target=check.target
@@ -94,40 +99,21 @@ def _advance(study: Study, cell: PresenceCell) -> str:
         of_cell = _occasions(check).selection(check.target, site.name, cell.occasion)
         if sums(session, of_cell)[()].confirmed:
             return ""
-        found, clip = _next_to_review(session, of_cell, check.best)
-        if found is None:
-            return "rejected" if are_best_rejected(session, of_cell, check.best) else ""
-    if clip is None:
+        best = load(session, highest(session, of_cell, check.best))
+        clips = clips_of(session, [one.id for one in best])
+    unjudged = [one for one in best if one.judge not in PEOPLE]
+    found = next((one for one in unjudged if _can_be_heard(one, clips.get(one.id))), None)
+    if found is None:
+        return "unheard" if unjudged else "rejected" if all(one.verdict == "no" for one in best) else ""
+    if (clip := clips.get(found.id)) is None:
         # Once it is stored, the cell is due again.
         if not found.clip_request:
             ask_for_clip(study, found.id)
         return "clip"
     with study.write() as session:
-        _put_first(session, session.get_one(ClipRow, clip.id))
+        move_to_campaign(session, check.campaign_id, [clip.id])
     return "review"
 
 
-def _put_first(session: Session, clip: ClipRow) -> None:
-    """A day's best clip has a task already, but it may be one among thousands."""
-    # Held-out audio reaches people only on request.
-    if clip.reason == "best" and clip.recording.group.side == "test":
-        clip.reason = "requested"
-    add_task(session, clip)
-    place = {"recording_id": clip.recording_id, "channel": clip.channel, "target": clip.target}
-    asked = update(Task).filter_by(**place, start=clip.frame_start, campaign_id=DEVICES_CAMPAIGN)
-    session.execute(asked.where(Task.priority > 0).values(priority=0))
-    rewind(session, DEVICES_CAMPAIGN, 0)
-
-
-def _next_to_review(
-    session: Session, of_cell: Selection, best: int
-) -> tuple[DetectionRow | None, ClipRow | None]:
-    """Those that cannot be heard are passed over."""
-    ids = highest(session, of_cell, best)
-    clips = clips_of(session, ids)
-    for found in load(session, ids):
-        clip = clips.get(found.id)
-        is_out_of_reach = not clip.sha256 if clip else found.withheld or found.clip_request == "gone"
-        if found.judge not in PEOPLE and not is_out_of_reach:
-            return found, clip
-    return None, None
+def _can_be_heard(found: DetectionRow, clip: ClipRow | None) -> bool:
+    return bool(clip.sha256) if clip else not found.withheld and found.clip_request != "gone"

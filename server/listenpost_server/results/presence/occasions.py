@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from datetime import date, timedelta
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import Field
 from sqlalchemy import BigInteger, ColumnElement, cast, extract, func, select
@@ -18,6 +18,7 @@ from ..sites.placing import name_key
 from ..sites.tables import Site, SiteName
 from ..tallies.tables import DetectionTally, EffortTally
 from ..totals import Sum, sums
+from .tables import PresenceCheck
 
 Status = Literal["present", "not detected", "unreviewed", "no effort"]
 DEFAULT_DAYS = 7
@@ -55,7 +56,23 @@ class Occasions:
         )
 
 
-def occasions_of(session: Session, selection: Selection, days: int, most: int) -> Occasions | None:
+class View(Selection):
+    """A selection in occasions of so many days. The page and the export read it alike."""
+
+    days: Days | None = None
+
+    def like(self, check: PresenceCheck | None) -> Self:
+        """With that check's occasions, unless it has some of its own."""
+        if check is None or self.days or self.first_day or self.last_day:
+            return self
+        return self.model_copy(update={x: getattr(check, x) for x in ("first_day", "last_day", "days")})
+
+    def is_of(self, check: PresenceCheck, occasions: Occasions) -> bool:
+        own = occasions.first_day, self.last_day, occasions.days
+        return own == (check.first_day, check.last_day, check.days)
+
+
+def occasions_of(session: Session, selection: View, most: int) -> Occasions | None:
     """Days that the selection leaves open come from the effort at all sites. None if there is none."""
     query = select(func.min(EffortTally.day), func.max(EffortTally.day)).where(
         EffortTally.site_id.is_not(None)
@@ -64,7 +81,7 @@ def occasions_of(session: Session, selection: Selection, days: int, most: int) -
     first, last = selection.first_day or first, selection.last_day or last
     if not first or not last:
         return None
-    if (occasions := Occasions(first, last, days)).count > most:
+    if (occasions := Occasions(first, last, selection.days or DEFAULT_DAYS)).count > most:
         raise ListenpostError(
             f"From {first} to {last} there are {occasions.count:,} occasions, and the limit is {most:,}. "
             "Choose fewer days or longer occasions."

@@ -11,39 +11,30 @@ from listenpost_proto.errors import ListenpostError
 
 from ...web.common import Lead, NameField, Reader, TheStudy, go_to
 from ..common import BLANK_IS_NONE, render_results
-from ..selection import Day, Selection
+from ..selection import Day
 from ..tallies.upkeep import PAGE_S, catch_up
 from ..totals import Sum, targets
 from .checks import start_check, stop_check
-from .occasions import DEFAULT_DAYS, Best, Days, histories, occasions_of, status
+from .occasions import DEFAULT_DAYS, Best, Days, View, histories, occasions_of, status
 from .tables import PresenceCell, PresenceCheck
 
 router = APIRouter()
 _MOST_OCCASIONS = 120
 
 
-class _View(Selection):
-    days: Days | None = None
-
-
 @router.get("/presence")
-def presence_page(request: Request, study: TheStudy, _: Reader, view: Annotated[_View, Query()]) -> Response:
+def presence_page(request: Request, study: TheStudy, _: Reader, view: Annotated[View, Query()]) -> Response:
     stale = catch_up(study, PAGE_S)
     with study.read() as session:
         target = view.target or next(iter(targets(session)), None)
         check = session.get(PresenceCheck, target) if target else None
         view = view.model_copy(update={"target": target, "site": None, "verdict": "all", "min_score": None})
-        if check and not (view.days or view.first_day or view.last_day):
-            view = view.model_copy(
-                update={name: getattr(check, name) for name in ("first_day", "last_day", "days")}
-            )
+        view = view.like(check)
         try:
-            occasions, error = occasions_of(session, view, view.days or DEFAULT_DAYS, _MOST_OCCASIONS), ""
+            occasions, error = occasions_of(session, view, _MOST_OCCASIONS), ""
         except ListenpostError as problem:
             occasions, error = None, str(problem)
-        is_checked = bool(
-            check and occasions and (check.first_day, check.days) == (occasions.first_day, occasions.days)
-        )
+        is_checked = bool(check and occasions and view.is_of(check, occasions))
         cells = select(PresenceCell.site_id, PresenceCell.occasion, PresenceCell.state).filter_by(
             target=target
         )
@@ -63,6 +54,7 @@ def presence_page(request: Request, study: TheStudy, _: Reader, view: Annotated[
             error=error,
             grid=grid,
             check=check,
+            campaign_id=check and check.campaign_id,
             is_checked=is_checked,
         )
 
@@ -94,7 +86,7 @@ def stop(study: TheStudy, _: Lead, target: NameField) -> Response:
 
 def _shown(cell: Sum, state: str | None) -> str:
     known = status(cell, state == "rejected")
-    waits = {"review": "in review", "clip": "clip asked for"}
+    waits = {"review": "in review", "clip": "clip asked for", "unheard": "cannot be heard"}
     return waits.get(state or "", known) if known == "unreviewed" else known
 
 

@@ -3,6 +3,8 @@ from datetime import date
 from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column
 
+from listenpost_proto.base import derive_id
+
 from ...database.base import Base, Key
 
 
@@ -19,6 +21,11 @@ class PresenceCheck(Base):
     # The most detections to review for one site and occasion.
     best: Mapped[int]
 
+    @property
+    def campaign_id(self) -> str:
+        """The same for every check of the target."""
+        return derive_id("presence", self.target)
+
 
 class PresenceCell(Base):
     """Where a check stands for one site and occasion."""
@@ -29,5 +36,6 @@ class PresenceCell(Base):
     site_id: Mapped[int] = mapped_column(primary_key=True)
     occasion: Mapped[int] = mapped_column(primary_key=True)
     is_due: Mapped[bool] = mapped_column(default=True, index=True)
-    # "review" or "clip" while it waits for that, "rejected" once all of its best are, else empty.
+    # "review" or "clip" while it waits for that, "rejected" once all of its best are, "unheard" if
+    # those that are left have no clip to be had, else empty.
     state: Mapped[str] = mapped_column(default="")
