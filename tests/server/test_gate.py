@@ -114,8 +114,15 @@ def test_a_candidate_that_is_better_only_on_uncertain_frames_is_stopped(study, a
     )
     assert on_those.verdict == "better"
 
-    # With this seed, none of the few low-scoring frames that are drawn holds a cicada.
-    audit(study, admin, labels=90, seed=1)
+    # As by bad luck, none of the few low-scoring frames that are answered holds a cicada.
+    is_unseen, judge = (old < 0.2) & (new >= 0.2), from_calls({NAME: CALLS})
+    campaign = draw(study, admin, archive=1, labels=90, seed=1).campaign_id
+
+    def unlucky(task, name):
+        said = judge(task, name)
+        return None if said == "no" and is_unseen[round(2 * task.start)] else said
+
+    answer_campaign(study, campaign, unlucky)
     found = judged(study, admin, fooled_by_cicadas)
     assert (found.low > 0, found.verdict, "Audit the candidate" in found.reason) == (
         True,
@@ -148,7 +155,10 @@ def test_random_stretches_are_evidence_and_chosen_ones_are_not(study, admin):
     stretches = {"way": "boxes", "archive": 1, "seconds": 40}
     answer_campaign(study, make_campaign(study, admin, source="chosen", count=2, **stretches), boxes)
     assert evidence(study) == []
-    answer_campaign(study, make_campaign(study, admin, source="random", count=11, **stretches), boxes)
+    campaign = make_campaign(study, admin, source="random", count=11, **stretches)
+    answer_campaign(study, campaign, lambda task, name: task.end <= 120 and boxes(task, name))
+    assert 0 < sum(40 * one.weight for one in evidence(study)) <= 120, "the rest is yet to be asked"
+    answer_campaign(study, campaign, lambda task, name: task.end > 120 and boxes(task, name))
     assert [(one.source, one.weight) for one in evidence(study)] == [
         ("stretches", pytest.approx(12 / 11))
     ] * 11

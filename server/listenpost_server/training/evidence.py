@@ -13,7 +13,7 @@ from sqlalchemy.orm import Session
 
 from listenpost_models.comparison import Evidence, Source
 
-from ..agreement.consensus import consensus
+from ..agreement.consensus import Consensus, consensus
 from ..audits.pools import audit_clips, pooled
 from ..audits.scope import admitting
 from ..audits.tables import Audit
@@ -142,8 +142,13 @@ def _daily(
 def _stretches(session: Session, target: str, seconds: dict[str, float]) -> Iterator[_Sample]:
     """Campaigns in which people boxed every call in stretches that were drawn at random."""
     for draw in session.scalars(select(StretchDraw)).all():
-        recordings, drawn = seconds.keys() & draw.recordings, set(draw.clips)
-        found = consensus(session, campaign_id=draw.campaign_id) if recordings else []
+        if seconds.keys().isdisjoint(draw.recordings):
+            continue
+        found, drawn = consensus(session, campaign_id=draw.campaign_id), set(draw.clips)
+        recordings = {key: seconds[key] for key in draw.recordings if key in seconds}
+        campaign = session.get_one(Campaign, draw.campaign_id)
+        if campaign.in_time_order and campaign.open_count:
+            recordings = _so_far(recordings, [one for one in found if one.clip_id in drawn])
         answers = {
             x.clip_id: x
             for x in found
@@ -153,6 +158,15 @@ def _stretches(session: Session, target: str, seconds: dict[str, float]) -> Iter
         clips = [one for one in session.scalars(in_campaign) if one.id in answers and one.sha256]
         if clips:
             heard_s = sum(answers[one.id].end - answers[one.id].start for one in clips)
-            weight = sum(seconds[one] for one in recordings) / heard_s
+            weight = sum(recordings.values()) / heard_s
             pieces = [_Piece(answered_clip(one, [answers[one.id]]), weight, one.start) for one in clips]
-            yield _Sample("stretches", recordings, pieces)
+            yield _Sample("stretches", set(recordings), pieces)
+
+
+def _so_far(seconds: dict[str, float], answers: list[Consensus]) -> dict[str, float]:
+    """Stretches that are asked in time order stand for no audio after the last with an answer."""
+    place = {key: number for number, key in enumerate(seconds)}
+    last, end = max(
+        ((place[x.recording_id], x.end) for x in answers if x.recording_id in place), default=(-1, 0)
+    )
+    return {key: end if place[key] == last else seconds[key] for key in seconds if place[key] <= last}

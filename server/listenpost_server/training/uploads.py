@@ -121,7 +121,7 @@ def _store_labels(session: Session, audio: LabelledAudio, author: int) -> None:
             select(LabelRow).filter_by(**source).where(STANDS, LabelRow.verdict != "no")
         )
     }
-    labels = dict.fromkeys(label for label in audio.labels if label.verdict != "no")
+    labels = dict.fromkeys(x.model_copy(update={"share": None}) for x in audio.labels if x.verdict != "no")
     for label, row in earlier.items():
         if label not in labels and any(_covers(span, label) for span in audio.reviewed):
             fields = label.model_dump(exclude={"share"}) | {"verdict": "no"}
@@ -141,10 +141,8 @@ def _store_labels(session: Session, audio: LabelledAudio, author: int) -> None:
 
 
 def _covers(span: ReviewedSpan, label: Label) -> bool:
-    return (span.target, span.channel) == (
-        label.target,
-        label.channel,
-    ) and span.start <= label.start < span.end
+    is_same = (span.target, span.channel) == (label.target, label.channel)
+    return is_same and span.start <= label.start < span.end
 
 
 def _without_folder(message: str, folder: Path) -> str:
