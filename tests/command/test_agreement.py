@@ -178,3 +178,16 @@ def test_any_rows_give_a_result_or_a_clear_error(tmp_path_factory, header, rows)
         for method in ("majority", "soft", "dawid-skene"):
             consensus(path, path.with_name("merged.csv"), method=method)
             assert path.with_name("merged.csv").read_text().startswith(("item,label", "file,start"))
+
+
+def test_the_expert_decides_their_own_clips_and_not_one_that_lies_across_two_of_them(write):
+    answers = [("E", "expert", start, "no") for start in (0, 2)] + [
+        ("A", "panel", x, "yes") for x in range(4)
+    ]
+    rows = "".join(
+        f"a.wav,{start},{start + 2},owl,{verdict},{kind},{name},Dawn,{purpose}\n"
+        for name, purpose, start, said in answers
+        for kind, verdict in (("label", said), ("reviewed", ""))
+    )
+    path = write(f"file,start,end,label,verdict,row_kind,annotator,campaign,purpose\n{rows}")
+    assert [x.verdict for x in consensus(path).rows if x.kind == "label"] == ["no", "yes", "no", "yes"]

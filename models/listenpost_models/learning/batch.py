@@ -15,6 +15,7 @@ from pydantic import ValidationError
 from listenpost_proto.base import ID_LENGTH, Id, Name, Record, Sha256, sha256
 from listenpost_proto.card import FrontEnd
 from listenpost_proto.errors import ListenpostError, explain
+from listenpost_proto.files import Pipe
 from listenpost_proto.labels import Label, ReviewedSpan
 
 from ..catalogue import RECIPES, Setting
@@ -46,8 +47,11 @@ class LabelledClip(Record):
         return LabelledAudio(path, self.recording, self.group, self.labels, self.reviewed, self.is_picked)
 
 
-class Batch(Record):
+class _Versioned(Record):
     version: int = VERSION
+
+
+class Batch(_Versioned):
     targets: tuple[Name, ...]
     front_end: FrontEnd
     recipe: Name
@@ -81,29 +85,10 @@ def recipes_with(front_end: FrontEnd) -> list[str]:
     return [name for name in RECIPES if front_end.version.startswith(name)]
 
 
-class _Spool:
-    """Takes what zipfile writes, until it is sent."""
-
-    def __init__(self) -> None:
-        self._pieces: list[bytes] = []
-
-    def write(self, data: bytes) -> int:
-        self._pieces.append(data)
-        return len(data)
-
-    def flush(self) -> None: ...
-
-    def close(self) -> None: ...
-
-    def take(self) -> bytes:
-        pieces, self._pieces = self._pieces, []
-        return b"".join(pieces)
-
-
 def pack(listed: bytes, files: Files) -> Iterator[bytes]:
     """The ZIP file of the batch with this JSON, a megabyte at a time. Files are named by hash alone."""
-    spool = _Spool()
-    with zipfile.ZipFile(spool, "w") as archive:
+    pipe = Pipe()
+    with zipfile.ZipFile(pipe, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_LIST), listed, zipfile.ZIP_DEFLATED)
         for digest in Batch.model_validate_json(listed).digests:
             try:
@@ -113,8 +98,8 @@ def pack(listed: bytes, files: Files) -> Iterator[bytes]:
             with source, archive.open(f"{_AUDIO}/{digest}", "w", force_zip64=True) as member:
                 while piece := source.read(_PIECE_BYTES):
                     member.write(piece)
-                    yield spool.take()
-    yield spool.take()
+                    yield pipe.take()
+    yield pipe.take()
 
 
 def unpack(path: Path, folder: Path) -> Unpacked:
@@ -127,9 +112,9 @@ def unpack(path: Path, folder: Path) -> Unpacked:
                 raise ListenpostError(f"{path} is not a batch: it holds no {_LIST}.")
             with (root / _LIST).open("rb") as file:
                 listed = file.read(_MAX_LIST_BYTES)
-            batch = Batch.model_validate_json(listed)
-            if batch.version > VERSION:
+            if _Versioned.model_validate_json(listed).version > VERSION:
                 raise ListenpostError(f"{path} is from a newer Listenpost; upgrade to train on it.")
+            batch = Batch.model_validate_json(listed)
             damaged = [x for x in batch.digests if not _copy(root / _AUDIO / x, folder / x)]
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError):
         raise ListenpostError(f"{path} is not a whole ZIP file. Download the batch again.") from None

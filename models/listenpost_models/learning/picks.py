@@ -6,6 +6,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from ..search.clusters import turns
+
 Rule = Literal["varied", "van-osta", "random"]
 Ints = NDArray[np.intp]
 Doubles = NDArray[np.float64]
@@ -56,8 +58,8 @@ def _by_worth(pool: Pool, top: int) -> Ints:
     order = np.argsort(-pool.scores, kind="stable")
     likely = np.count_nonzero(pool.scores > _LIKELY_FROM)
     order[top:likely] = _in_turns(order[top:likely], _bins(pool))
-    overall, in_site = np.arange(len(order)) + 1.0, _places(pool.sites[order]) + 1
-    crowded = np.sqrt(overall * in_site) * (_places(pool.recordings[order]) + 1)
+    overall, in_site = np.arange(len(order)) + 1.0, turns(pool.sites[order]) + 1
+    crowded = np.sqrt(overall * in_site) * (turns(pool.recordings[order]) + 1)
     return order[np.argsort(crowded, kind="stable")]
 
 
@@ -83,12 +85,4 @@ def _bins(pool: Pool) -> Ints:
 
 def _in_turns(order: Ints, kinds: Ints) -> Ints:
     """The first of each kind, then the second of each, and so on."""
-    return order[np.argsort(_places(kinds[order]), kind="stable")]
-
-
-def _places(kinds: Ints) -> Ints:
-    """For each, how many before it are of its kind."""
-    order = np.argsort(kinds, kind="stable")
-    places = np.empty(len(kinds), np.intp)
-    places[order] = np.arange(len(kinds)) - np.searchsorted(kinds[order], kinds[order])
-    return places
+    return order[np.argsort(turns(kinds[order]), kind="stable")]

@@ -62,12 +62,6 @@ def mmae(reference: Ints, predicted: Ints, values: int = 3) -> Statistic:
     return Statistic(terms, of_sums, "Nothing has both a reference and a prediction.")
 
 
-def confusion(reference: Ints, predicted: Ints, values: int = 3) -> Ints:
-    """A row for each value of the reference."""
-    both = (reference != MISSING) & (predicted != MISSING)
-    return np.bincount((reference * values + predicted)[both], minlength=values**2).reshape(values, values)
-
-
 def _nominal(ratings: Ratings, weight: Floats, why: str) -> Statistic:
     unlike = (ratings.votes**2 - (ratings.counts**2).sum(axis=1)) * weight
 

@@ -1,6 +1,6 @@
 """Who gave which unit which value. Only what was given is kept, so "did not look" is never a no."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeVar
@@ -75,14 +75,6 @@ def from_matrix(matrix: ArrayLike, values: int) -> Ratings:
     table = np.asarray(matrix, np.intp)
     annotator, unit = np.nonzero(table != MISSING)
     return Ratings(unit, annotator, table[annotator, unit], table.shape[1], table.shape[0], values)
-
-
-def from_verdicts(answers: Sequence[tuple[Hashable, Hashable, str]]) -> Ratings:
-    """From (unit, annotator, verdict). Units and annotators are numbered as they first occur."""
-    unit, units = numbered(answer[0] for answer in answers)
-    annotator, annotators = numbered(answer[1] for answer in answers)
-    value = np.array([VERDICTS.index(answer[2]) for answer in answers], np.intp)
-    return Ratings(unit, annotator, value, len(units), len(annotators), len(VERDICTS))
 
 
 def numbered(names: Iterable[Name]) -> tuple[Ints, list[Name]]:

@@ -39,8 +39,9 @@ def nearest(points: Floats, centres: Floats) -> Clusters:
     return Clusters(centres, of)
 
 
-def turns(groups: Indexes, order: Indexes) -> Indexes:
-    """For each item, how many of its group come before it in `order`."""
+def turns(groups: Indexes, order: Indexes | None = None) -> Indexes:
+    """For each item, how many of its group come before it, as they stand or in `order`."""
+    order = np.arange(len(groups)) if order is None else order
     grouped = order[np.argsort(groups[order], kind="stable")]
     places = np.empty(len(groups), np.intp)
     places[grouped] = np.arange(len(groups)) - np.searchsorted(groups[grouped], groups[grouped])

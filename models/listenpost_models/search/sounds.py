@@ -119,6 +119,6 @@ def keep(sounds: Sounds, answers: Answers) -> Sounds:
         is_kept[np.argsort(-likeness.score(places))[:_LIKEST]] = True
     rest = np.flatnonzero(~is_kept)
     kinds = find_clusters(places[rest], _KINDS, steps=2).of
-    fairly = rest[np.argsort(turns(kinds, np.arange(len(rest))), kind="stable")]
+    fairly = rest[np.argsort(turns(kinds), kind="stable")]
     is_kept[fairly[: MOST_SOUNDS - np.count_nonzero(is_kept)]] = True
     return sounds[is_kept]

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 import yaml
 
-from listenpost_models.panel.alpha import alpha, confusion, mmae
+from listenpost_models.panel.alpha import alpha, mmae
 from listenpost_models.panel.bootstrap import estimate
 from listenpost_models.panel.boxes import Box, marked_units, places
 from listenpost_models.panel.marking import event_tallies, marking, merge_boxes, unit_ratings
@@ -330,6 +330,5 @@ def test_bluebirds_three_way(bluebirds, expected):
         "alpha_ordinal_panels_0_1": alpha(two, "ordinal").value,
         "alpha_ordinal_panels_0_1_without_reference_2s": alpha(two.on(panels[0] != 1), "ordinal").value,
         "mmae": mmae(panels[0], panels[1]).value,
-        "confusion_rows_reference": confusion(panels[0], panels[1]),
     }
-    assert_holds(figures, expected["bluebirds"]["three_way"])
+    assert_holds(figures, expected["bluebirds"]["three_way"], apart_from=["confusion_rows_reference"])

@@ -1,8 +1,11 @@
 """`listenpost consensus`, as a function."""
 
+from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from math import inf
+from operator import attrgetter
 from os import PathLike
 from pathlib import Path
 from typing import get_args
@@ -69,16 +72,8 @@ def _of_labels(found: Labelled, method: Method, all_reviewed: bool) -> tuple[lis
     by_purpose = defaultdict(list)
     for entry in entries:
         by_purpose[purpose_of(entry)].append(entry)
-    by_expert = {_stretch(x) for x in by_purpose["expert"] if x.kind == "reviewed"}
-    overruled = defaultdict(list)
-    for audio, start, end in by_expert:
-        overruled[audio].append((start, end))
-    voting = by_purpose["expert"] + [
-        x
-        for x in entries
-        if purpose_of(x) not in ("ruling", "expert", "second pass")
-        and not any(start <= x.start and x.end <= end for start, end in overruled.get(_stretch(x)[0], ()))
-    ]
+    panel = [x for x in entries if purpose_of(x) not in ("ruling", "expert", "second pass")]
+    voting = by_purpose["expert"] + _outside(panel, [x for x in by_purpose["expert"] if x.kind == "reviewed"])
     sheets = read_sheets(voting, all_reviewed, found.weak)[1]
     labels = [label for sheet in sheets for label in merge_sheet(sheet, method)]
     labels = _with_settlements(labels, [x for x in by_purpose["ruling"] if x.kind == "label"])
@@ -95,8 +90,20 @@ def _of_labels(found: Labelled, method: Method, all_reviewed: bool) -> tuple[lis
     return [x._replace(origin=origin) for x in (*labels, *spans)], notes_on(sheets)
 
 
-def _stretch(entry: Entry) -> tuple[tuple[object, ...], float, float]:
-    return (entry.file, entry.channel, entry.target, entry.campaign), entry.start, entry.end
+def _outside(entries: list[Entry], spans: list[Entry]) -> list[Entry]:
+    """Those that no one span holds. Clips overlap, so two spans may cover a clip that neither is."""
+    question = attrgetter("file", "channel", "target", "campaign")
+    # Each start, with the furthest end of the spans up to it.
+    reaches = defaultdict[object, list[tuple[float, float]]](lambda: [(-inf, -inf)])
+    for span in sorted(spans, key=attrgetter("start")):
+        reach = reaches[question(span)]
+        reach.append((span.start, max(span.end, reach[-1][1])))
+
+    def is_held(entry: Entry) -> bool:
+        reach = reaches[question(entry)]
+        return entry.end <= reach[bisect_right(reach, (entry.start, inf)) - 1][1]
+
+    return [entry for entry in entries if not is_held(entry)]
 
 
 def _with_settlements(labels: list[Entry], rulings: list[Entry]) -> list[Entry]:
