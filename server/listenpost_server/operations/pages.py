@@ -10,10 +10,11 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from sqlalchemy import func, select
 
 from ..metrics import exposition
+from ..people.tables import READERS
 from ..results.tables import ClipRow
 from ..settings import LOOPBACK, without_secrets
 from ..study import Study
-from ..web.common import READERS, Admin, TheStudy, current_person, render
+from ..web.common import Admin, TheStudy, current_person, render
 from .backups import last_backup
 from .logs import blanked
 from .tables import Removal

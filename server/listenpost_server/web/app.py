@@ -1,6 +1,7 @@
 """The web application."""
 
 import logging
+import mimetypes
 from pathlib import Path
 
 from fastapi import FastAPI, Request
@@ -43,6 +44,9 @@ def create_app(study: Study) -> FastAPI:
     app.state.study = study
     app.state.login_attempts = LoginAttempts()
     app.add_middleware(Guard)
+    # Python asks the Windows registry, which may say text/plain, and browsers would then refuse the file.
+    for kind, suffix in (("text/javascript", ".js"), ("text/css", ".css"), ("image/svg+xml", ".svg")):
+        mimetypes.add_type(kind, suffix)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
     for feature in (
         overview,
@@ -63,8 +67,8 @@ def create_app(study: Study) -> FastAPI:
         operations,
     ):
         app.include_router(feature.router)
-    for kind in (HTTPException, RequestValidationError, ListenpostError, NoResultFound, OperationalError):
-        app.add_exception_handler(kind, _explain)
+    for error in (HTTPException, RequestValidationError, ListenpostError, NoResultFound, OperationalError):
+        app.add_exception_handler(error, _explain)
     return app
 
 

@@ -16,8 +16,7 @@ from listenpost_proto.base import Name
 from ..database.base import now
 from ..people.logins import logged_in_person
 from ..people.recent import recall
-from ..people.tables import ANNOTATORS, LEADS, Person, Role
-from ..people.tables import READERS as READERS
+from ..people.tables import ANNOTATORS, LEADS, READERS, Person, Role
 from ..study import Study
 
 _NAVIGATION = [

@@ -7,6 +7,7 @@ from sqlalchemy import func, select
 from ..archives.tables import Archive
 from ..fleet.releases import current_release
 from ..fleet.tables import Device
+from ..people.tables import READERS
 from ..results.selection import Selection
 from ..results.tallies.upkeep import PAGE_S, catch_up
 from ..results.totals import EFFORT_SECONDS, sums
@@ -14,7 +15,7 @@ from ..review.tables import LabelRow
 from ..review.tasks import count_open
 from ..training.gate import latest_comparison, passes
 from ..training.tables import BatchRow, DetectorRow
-from .common import READERS, Anyone, TheStudy, go_to, render
+from .common import Anyone, TheStudy, go_to, render
 
 router = APIRouter()
 
