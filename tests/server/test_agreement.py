@@ -2,11 +2,12 @@ import html
 import json
 import re
 
-from listenpost_models.panel import files
+from listenpost_models.panel import files, merging
 from listenpost_server.agreement.consensus import consensus
+from listenpost_server.agreement.exclusions import exclude
 from listenpost_server.agreement.tables import Exclusion
 from listenpost_server.results.tables import Group
-from listenpost_server.review.tables import Assignment, Campaign, LabelRow, Task
+from listenpost_server.review.tables import Assignment, Campaign, KnownAnswer, LabelRow, Task
 from tests.server.messages import rows
 from tests.server.panels import Panel, box
 
@@ -83,6 +84,7 @@ def test_the_expert_decides_and_a_second_pass_only_checks(study, client_of, tmp_
     with study.write() as session:
         check = {"task_id": panel.tasks[0], "campaign_id": panel.id, "purpose": "check", "is_right": False}
         session.add(Assignment(person_id=panel.people["E"].id, **check))
+        session.add(KnownAnswer(task_id=panel.tasks[0], campaign_id=panel.id, use="check", answer={}))
     page = text_of(lead.get(f"/campaigns/{panel.id}/agreement"))
     assert "expert 0 of 1" in page
     assert "Second pass 75% of 4 blind answers" in page
@@ -110,6 +112,26 @@ def test_dawid_skene_gives_a_task_the_same_result_however_few_are_asked_for(stud
         session.get(Campaign, panel.id).consensus_method = "dawid-skene"
     assert verdicts(study, Task.id == panel.tasks[-1]) == verdicts(study)[-1:] == [("yes", "panel")]
     assert verdicts(study, Group.side == "test") == []
+
+
+def test_dawid_skene_learns_once_for_any_number_of_questions_and_again_after_any_change(study, monkeypatch):
+    panel = Panel(study, 2, panel_size=3, consensus_method="dawid-skene")
+    panel.say({"A": "yn", "B": "yn"})
+    learnt, real = [], merging.dawid_skene
+    monkeypatch.setattr(merging, "dawid_skene", lambda ratings: learnt.append(1) or real(ratings))
+
+    def one_by_one():
+        return [verdicts(study, Task.id == task)[0] for task in panel.tasks]
+
+    assert (one_by_one(), len(learnt)) == ([("yes", "panel"), ("no", "panel")], 1)
+    panel.say({"A": "ny"})
+    assert one_by_one() == verdicts(study) == [("uncertain", "panel")] * 2
+    with study.write() as session:
+        exclude(session, panel.id, panel.people["B"].id, panel.people["A"])
+    assert one_by_one() == [("no", "panel"), ("yes", "panel")]
+    with study.write() as session:
+        session.get(Campaign, panel.id).reference_id = panel.people["A"].id
+    assert one_by_one() == [("no", "expert"), ("yes", "expert")]
 
 
 def test_boxes_are_grouped_settled_and_exported_alike(study, client_of, tmp_path):

@@ -4,14 +4,17 @@ import shutil
 
 import pytest
 
+from listenpost_edge.search.sampling import SAMPLER_TARGET
 from listenpost_proto.errors import ListenpostError
 from listenpost_server.agreement.consensus import consensus
 from listenpost_server.campaigns.filling import fill_campaign
 from listenpost_server.jobs.queue import Work
 from listenpost_server.jobs.tables import Job
+from listenpost_server.people.roles import change_role
 from listenpost_server.review.tables import Campaign, LabelRow
 from tests.server.campaigning import (
     add_archive,
+    answer,
     campaign_row,
     keep,
     make_campaign,
@@ -154,3 +157,60 @@ def test_a_dropped_item_returns_unless_it_was_shown_and_a_finished_campaign_give
     post(lead, f"/campaigns/{campaign}/open")
     assert next_tasks(person, campaign) == [task]
     assert "cannot be finished" in lead.post("/campaigns/devices/finish").text
+
+
+@sqlite_only
+def test_a_samplers_clips_are_no_question_for_a_campaign(study, lead):
+    send(study, clip(start=5, target=SAMPLER_TARGET), clip(start=9))
+    campaign = make_campaign(study, lead, targets="")
+    assert campaign_row(study, campaign).targets == ["beep"]
+
+
+@sqlite_only
+def test_stretches_added_to_detectors_clips_get_their_frame_and_band(study, lead, tmp_path):
+    send_clips(study, 1)
+    campaign = make_campaign(study, lead)
+    add_archive(study, lead, write_card(tmp_path / "card"))
+    post(lead, f"/campaigns/{campaign}/tasks", source="random", archive=1, count=1)
+    run_next_job(study)
+    one, other = next_tasks(lead, campaign)
+    assert one["frequencies"] == other["frequencies"]
+    assert [task.end - task.start for task in tasks_of(study, campaign).values()] == [1, 1]
+
+
+@sqlite_only
+def test_someone_who_was_waiting_when_a_campaign_opened_still_gets_its_guide(study, client_of, lead):
+    person = client_of("annotator")
+    send_clips(study, 2)
+    campaign = make_campaign(study, lead)
+    # The empty review page asks this, and reloads once there is a task.
+    task = next_tasks(person)[0]
+    assert person.get("/review").headers["location"] == f"/review/{campaign}/guide"
+    assert person.get(post(person, f"/review/{campaign}/start")).status_code == 200
+    answer(person, task, "yes")
+    assert person.get("/review").status_code == 200
+
+
+@sqlite_only
+def test_a_check_item_that_was_removed_counts_against_nobody(study, client_of, lead):
+    person = client_of("annotator")
+    send_clips(study, 3)
+    campaign = make_campaign(study, lead, panel_size=2, check_percent=100)
+    home, checks = f"/campaigns/{campaign}", work(study, lead, campaign, lambda task: "yes", most=2)
+    post(lead, f"{home}/examples/checks", count=2)
+    work(study, person, campaign, lambda task: "no")
+    pages = home, f"{home}/agreement"
+    assert ["0 of 1" in lead.get(page).text.split("right<")[-1] for page in pages] == [True, True]
+    for check in checks:
+        post(lead, f"{home}/examples/drop", task=check["id"])
+    assert ["0 of 1" in lead.get(page).text.split("right<")[-1] for page in pages] == [False, False]
+
+
+@sqlite_only
+def test_the_settings_keep_an_expert_who_has_left_the_study(study, client_of, lead):
+    expert = client_of("annotator").person
+    send_clips(study, 1)
+    campaign = make_campaign(study, lead, panel_size=3, reference_id=expert.id)
+    with study.write() as session:
+        change_role(session, lead.person, session.merge(expert), "removed")
+    assert f'<option value="{expert.id}" selected>' in lead.get(f"/campaigns/{campaign}/settings").text

@@ -1,15 +1,19 @@
 import io
+import mimetypes
 
 import numpy as np
 import pytest
 from PIL import Image
+from starlette.testclient import TestClient
 
 from listenpost_proto.base import derive_id
 from listenpost_proto.card import FrontEnd
 from listenpost_server.agreement.consensus import consensus
 from listenpost_server.review.answers import Answer, is_right
-from listenpost_server.review.media import speeds_for
+from listenpost_server.review.media import speeds_for, view_of
 from listenpost_server.review.tables import LabelRow, ReviewedSpanRow, Task
+from listenpost_server.review.views import front_end_of
+from listenpost_server.web.app import create_app
 from tests.server.campaigning import answer, make_campaign, next_tasks, send_clips, sqlite_only
 from tests.server.messages import clip, rows, send
 
@@ -127,3 +131,21 @@ def test_whales_and_bats_are_shifted_into_hearing(high_hz, speed):
     first, offered = speeds_for(FrontEnd(frame_s=1, low_hz=high_hz / 5, high_hz=high_hz, window_s=0.1), 2)
     assert first == speed
     assert {speed, speed / 2, 0.25, 1, 4} <= set(offered)
+
+
+@pytest.mark.parametrize(("made_for_s", "seconds"), [(0.05, 630), (3, 60), (600, 0.2), (3, 3)])
+def test_a_task_of_any_length_gets_a_picture_of_a_usable_width_in_the_campaigns_band(made_for_s, seconds):
+    view = view_of(made_for_s, (500, 4000), None, is_long=False)
+    shown = front_end_of(view.model_dump(), None, seconds)
+    assert (shown.low_hz, shown.high_hz) == (500, 4000)
+    assert 200 < seconds / shown.column_s < 2000
+    assert (shown == view) == (made_for_s == seconds)
+
+
+@sqlite_only
+def test_scripts_are_served_as_such_whatever_the_system_calls_them(study, monkeypatch):
+    # As in the registry of many a Windows machine.
+    mimetypes.init()
+    monkeypatch.setitem(mimetypes.types_map, ".js", "text/plain")
+    page = TestClient(create_app(study)).get("/static/review.js")
+    assert page.headers["content-type"].startswith("text/javascript")

@@ -110,7 +110,8 @@ def read_answers(
     def manner(table: _Table) -> tuple[Any, ...]:
         return table.purpose != "panel", table.origin == "simulated"
 
-    campaigns = {one.id: one for one in session.scalars(select(Campaign)) if campaign_id in ("", one.id)}
+    named = select(Campaign).filter_by(id=campaign_id) if campaign_id else select(Campaign)
+    campaigns = {one.id: one for one in session.scalars(named)}
     boxing = [one.id for one in campaigns.values() if one.way == "boxes"]
     is_ruling = LabelRow.purpose == "ruling"
     has_place = LabelRow.campaign_id.in_(boxing) | is_ruling

@@ -6,10 +6,12 @@ Excluded annotators and the second pass have no vote.
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from datetime import datetime
+from functools import lru_cache
 from typing import Literal, NamedTuple, cast
 
 import numpy as np
-from sqlalchemy import ColumnElement
+from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
 
 from listenpost_models.panel.boxes import Box, settled
@@ -19,7 +21,9 @@ from listenpost_models.panel.ratings import MISSING, NO, UNCERTAIN, VERDICTS
 from listenpost_proto.base import Verdict
 from listenpost_proto.labels import Label
 
+from ..review.tables import Campaign, LabelRow, ReviewedSpanRow
 from .answers import PANEL, Answers, read_answers
+from .tables import Exclusion
 
 Decider = Literal["panel", "expert", "lead"]
 _RANK = {"panel": 0, "expert": 1, "lead": 2}
@@ -57,16 +61,45 @@ class Consensus(NamedTuple):
         return (Label.model_validate(place | {"verdict": self.verdict, "share": self.share}),)
 
 
+# By task and target.
+_ByTask = dict[tuple[str, str], Consensus]
+
+
 def consensus(session: Session, *conditions: ColumnElement[bool], campaign_id: str = "") -> list[Consensus]:
     """Of every task with an answer that counts. Conditions may name the task, its recording or its group."""
     found = []
     for answers in read_answers(session, *conditions, campaign_id=campaign_id):
-        wanted = {task.id for task in answers.tasks}
         # Dawid-Skene learns from the whole campaign, so a task's result must not depend on what is asked.
         if conditions and answers.campaign.consensus_method == "dawid-skene":
-            [answers] = read_answers(session, campaign_id=answers.campaign.id, target=answers.target)
-        found += [one for one in consensus_of(answers) if one.task_id in wanted]
+            whole = _of_campaign(session, answers.campaign)
+            found += [whole[key] for task in answers.tasks if (key := (task.id, answers.target)) in whole]
+        else:
+            found += consensus_of(answers)
     return sorted(found, key=lambda one: one[:6])
+
+
+def _of_campaign(session: Session, campaign: Campaign) -> _ByTask:
+    """Kept until it changes, as results ask about one recorder-day at a time."""
+    # These rows are only ever added, and under the campaign's lock, so the newest stand for all.
+    newest = (
+        select(x.id, x.created).filter_by(campaign_id=campaign.id).order_by(x.id.desc()).limit(1)
+        for x in (LabelRow, ReviewedSpanRow)
+    )
+    exclusions = select(func.count(), func.count(Exclusion.lifted)).where(
+        Exclusion.campaign_id == campaign.id
+    )
+    state = campaign.reference_id, *(session.execute(query).first() for query in (*newest, exclusions))
+    kept = _kept_for(campaign.id, campaign.created)
+    if (whole := kept.get(state)) is None:
+        whole = {(x.task_id, x.target): x for x in consensus(session, campaign_id=campaign.id)}
+        kept.clear()
+        kept[state] = whole
+    return whole
+
+
+@lru_cache(maxsize=16)
+def _kept_for(campaign_id: str, created: datetime) -> dict[object, _ByTask]:
+    return {}
 
 
 def best_opinions(found: Iterable[Consensus]) -> list[Consensus]:

@@ -17,7 +17,7 @@ from listenpost_models.panel.ratings import MISSING, NO, UNCERTAIN, VERDICTS, Ra
 from listenpost_models.panel.summary import Summary, summarise
 
 from ..review.labels import STANDS
-from ..review.tables import Assignment, LabelRow
+from ..review.tables import LabelRow
 from .answers import EXCLUDED, EXPERT, PANEL, SECOND_PASS, Answers
 
 
@@ -99,11 +99,3 @@ def count_marks(session: Session, campaign_id: str) -> dict[int, Counter[tuple[s
     for person, target, verdict, count in session.execute(query.where(STANDS, LabelRow.purpose != "ruling")):
         marks[person][target, verdict] = count
     return dict(marks)
-
-
-def count_checks(session: Session, campaign_id: str) -> dict[int, tuple[int, int]]:
-    """For each person, the check items that they got right, and all that they answered."""
-    right = func.count().filter(Assignment.is_right.is_(True))
-    query = select(Assignment.person_id, right, func.count(Assignment.is_right))
-    query = query.filter_by(campaign_id=campaign_id, purpose="check").group_by(Assignment.person_id)
-    return {person: (good, given) for person, good, given in session.execute(query) if given}

@@ -14,6 +14,7 @@ from listenpost_models.panel.boxes import mean_box
 from listenpost_models.panel.ratings import VERDICTS
 from listenpost_proto.base import Name, Text
 
+from ..campaigns.known import known_scores
 from ..campaigns.layout import render_campaign
 from ..people.tables import Person
 from ..review.labels import STANDS
@@ -23,7 +24,7 @@ from ..web.common import Lead, TheStudy, go_to
 from . import exclusions
 from .answers import EXPERT, SECOND_PASS, Answers, read_answers
 from .disputes import Disputes, Settlement, find_disputes, settle
-from .figures import count_checks, count_marks, measure, plotted
+from .figures import count_marks, measure, plotted
 from .tables import Exclusion
 
 router = APIRouter()
@@ -41,7 +42,7 @@ def agreement_page(
         marks = count_marks(session, campaign.id)
         targets = _targets(campaign, {name for counts in marks.values() for name, _ in counts})
         answers = _answers(session, campaign, targets, target)
-        checks = count_checks(session, campaign.id)
+        checks = known_scores(session, campaign.id, "check")
         standing = select(Exclusion).filter_by(campaign_id=campaign.id, lifted=None)
         excluded = {one.person_id: one for one in session.scalars(standing)}
         members = select(Member.person_id, Member.answers).filter_by(campaign_id=campaign.id)

@@ -9,6 +9,8 @@ from pydantic import Field
 from listenpost_proto.base import Name, Text
 from listenpost_proto.errors import ListenpostError
 
+from ..review.answers import Hertz
+from ..review.campaigns import known_answers
 from ..review.tables import Assignment, Campaign
 from ..review.views import describe
 from ..web.common import Lead, NameField, TheStudy, go_to
@@ -26,8 +28,8 @@ class Kept(forms.Form):
     use: Use
     explanation: Text = ""
     duration_s: Annotated[float, Field(gt=0)] | None = None
-    low_hz: forms.Hertz | None = None
-    high_hz: forms.Hertz | None = None
+    low_hz: Hertz | None = None
+    high_hz: Hertz | None = None
 
 
 @router.get("")
@@ -50,7 +52,7 @@ def examples_page(
             session,
             row,
             "campaign_examples.html",
-            kept={use: known.known_answers(session, campaign, use) for use in get_args(Use)},
+            kept={use: known_answers(session, campaign, use) for use in get_args(Use)},
             answers=[(one, known.uses_for(row, one)) for one in answers[:_PER_PAGE]],
             clip_of=lambda one: describe(one.task) | {"boxes": one.answer["boxes"]},
             shown={"elsewhere": elsewhere, "verdict": verdict, "page": page},

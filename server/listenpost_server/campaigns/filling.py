@@ -7,9 +7,12 @@ from typing import Any
 from sqlalchemy import ColumnElement, Select, and_, exists, select
 from sqlalchemy.orm import Session
 
+from listenpost_edge.search.sampling import SAMPLER_TARGET
+from listenpost_proto.card import FrontEnd
 from listenpost_proto.errors import ListenpostError
 
 from ..archives.stretches import Stretch, chosen_stretches, cut_stretches, random_stretches, recordings_of
+from ..database.portions import portions
 from ..jobs.queue import Work
 from ..results.tables import ClipRow, Group, RecordingRow
 from ..review.tables import Campaign, LabelRow, Task
@@ -41,7 +44,9 @@ def clips_for(choice: Source, targets: Sequence[str]) -> Select[ClipRow]:
         select(ClipRow)
         .join(RecordingRow)
         .join(Group)
-        .where(ClipRow.sha256.is_not(None), RecordingRow.replaced_by.is_(None))
+        .where(
+            ClipRow.sha256.is_not(None), RecordingRow.replaced_by.is_(None), ClipRow.target != SAMPLER_TARGET
+        )
         .where(ClipRow.reason.in_([choice.reason] if choice.reason else [*CHOSEN_BY_DETECTOR, "audit"]))
         .where((Group.side != "test") | ClipRow.reason.not_in(CHOSEN_BY_DETECTOR))
     )
@@ -50,6 +55,13 @@ def clips_for(choice: Source, targets: Sequence[str]) -> Select[ClipRow]:
     if not choice.also_answered:
         query = query.where(~is_answered())
     return query.order_by(ClipRow.id)
+
+
+def usual_view(session: Session, campaign: Campaign) -> FrontEnd | None:
+    """The campaign's spectrogram or, where it leaves that to its clips, the one that they came with."""
+    of_a_clip = select(ClipRow.front_end).join(Task).filter_by(campaign_id=campaign.id).limit(1)
+    fields = campaign.front_end or session.scalar(of_a_clip)
+    return FrontEnd.model_validate(fields) if fields else None
 
 
 def is_answered() -> ColumnElement[bool]:
@@ -91,8 +103,7 @@ def move_to_campaign(session: Session, campaign_id: str, clip_ids: Sequence[str]
     """Adds their tasks, and takes the same questions off the devices' campaign, so none is asked twice."""
     campaign, added = session.get_one(Campaign, campaign_id), 0
     asks_the_same = campaign.way != "boxes" and campaign_id != DEVICES_CAMPAIGN
-    for first in range(0, len(clip_ids), _AT_ONCE):
-        some = clip_ids[first : first + _AT_ONCE]
+    for some in portions(clip_ids, _AT_ONCE):
         added += _add(session, campaign, some)
         if asks_the_same and session.get(Campaign, DEVICES_CAMPAIGN) is not None:
             moved = select(Task.id).join(ClipRow, _same_frame(Task)).where(ClipRow.id.in_(some))
@@ -104,6 +115,7 @@ def _add_stretches(work: Work, campaign: Campaign, choice: Source, seed: int) ->
     assert choice.seconds
     with work.study.read() as session:
         stretches = _stretches(session, choice, seed)
+        own_view = None if campaign.front_end else usual_view(session, campaign)
         in_archive = recordings_of(choice.archive or 0).where(RecordingRow.channels >= choice.channel)
         recordings = list(session.scalars(in_archive.with_only_columns(RecordingRow.id)))
     if not stretches:
@@ -112,11 +124,8 @@ def _add_stretches(work: Work, campaign: Campaign, choice: Source, seed: int) ->
     added, failed, clips = 0, Counter[str](), list[str]()
     for first in range(0, len(stretches), _AT_ONCE):
         some = stretches[first : first + _AT_ONCE]
-
-        def report(share: float, first: int = first, count: int = len(some)) -> None:
-            work.progress((first + share * count) / len(stretches))
-
-        cuts = cut_stretches(work.study, some, "stretch", context_s, on_progress=report)
+        report = work.part(first / len(stretches), (first + len(some)) / len(stretches))
+        cuts = cut_stretches(work.study, some, "stretch", context_s, front_end=own_view, on_progress=report)
         failed.update(cuts.failed.values())
         clips += cuts.clips.values()
         with work.study.write() as session:

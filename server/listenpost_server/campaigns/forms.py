@@ -9,6 +9,7 @@ from listenpost_proto.base import Name
 from listenpost_proto.card import MAX_TARGETS
 
 from ..archives.stretches import MAX_SECONDS
+from ..review.answers import Hertz
 from ..review.media import PALETTES
 from ..review.tables import ConsensusMethod, Way
 
@@ -18,7 +19,6 @@ LongText = Annotated[str, Field(max_length=6000, pattern=r"^[^\x00]*$")]
 PanelSize = Annotated[int, Field(ge=1, le=LARGEST_PANEL)]
 Percent = Annotated[float, Field(ge=0, le=100)]
 Number = Annotated[int, Field(ge=1, lt=2**31)]
-Hertz = Annotated[float, Field(ge=0, le=500_000)]
 Hour = Annotated[int, Field(ge=0, le=24)]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from statistics import median
 from typing import Literal
 
-from sqlalchemy import Select, exists, select, update
+from sqlalchemy import Select, exists, func, select, update
 from sqlalchemy.orm import Session, aliased, contains_eager
 
 from listenpost_proto.errors import ListenpostError
@@ -63,7 +63,8 @@ def keep_answer(session: Session, campaign_id: str, source: Assignment, use: Use
     campaign = lock_campaign(session, campaign_id)
     if use not in uses_for(campaign, source):
         raise ListenpostError(f"An answer from that campaign cannot serve here for {use}.")
-    if len(known_answers(session, campaign_id, use)) >= MOST[use]:
+    kept = select(func.count()).select_from(KnownAnswer).filter_by(campaign_id=campaign_id, use=use)
+    if session.scalars(kept).one() >= MOST[use]:
         raise ListenpostError(f"A campaign may have {MOST[use]:,} items for {use}.")
     given = Answer.model_validate(source.answer)
     measures = (
@@ -94,13 +95,21 @@ def drop_known(session: Session, campaign_id: str, task_id: str) -> None:
         session.delete(known)
     else:
         known.use = "unused"
+    # Its answer may have been wrong, so it counts for and against nobody.
+    session.execute(update(Assignment).filter_by(task_id=task_id).values(is_right=None))
     session.execute(update(Assignment).filter_by(task_id=task_id, answered=None).values(held_until=None))
     recount_tasks(session, campaign_id, [task_id])
 
 
-def known_answers(session: Session, campaign_id: str, use: Use) -> Sequence[KnownAnswer]:
-    query = select(KnownAnswer).filter_by(campaign_id=campaign_id, use=use)
-    return session.scalars(query.order_by(KnownAnswer.created)).all()
+def known_scores(session: Session, campaign_id: str, use: Use) -> dict[int, tuple[int, int]]:
+    """By person, their right answers and all their answers to practice or check items."""
+    items = select(KnownAnswer.task_id).filter_by(campaign_id=campaign_id, use=use)
+    query = (
+        select(Assignment.person_id, func.count().filter(Assignment.is_right.is_(True)), func.count())
+        .where(Assignment.task_id.in_(items), Assignment.is_right.is_not(None))
+        .group_by(Assignment.person_id)
+    )
+    return {person: (right, count) for person, right, count in session.execute(query)}
 
 
 def _task_here(session: Session, campaign: Campaign, task: Task) -> str:

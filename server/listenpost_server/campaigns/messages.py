@@ -14,14 +14,13 @@ from listenpost_proto.errors import ListenpostError
 
 from ..database.base import now
 from ..people.tables import Person
-from ..review.campaigns import is_open_to, member_of
-from ..review.pages import lesson_of, visible_campaign
+from ..review.campaigns import is_open_to, known_answers, member_of
+from ..review.pages import lesson_of, taking_part, visible_campaign
 from ..review.seats import lock_campaign
-from ..review.tables import Assignment, Campaign, Member, Task
+from ..review.tables import Assignment, Campaign, Task
 from ..review.views import describe
 from ..study import Study
 from ..web.common import Annotator, Lead, RowNumber, TheStudy, go_to, render
-from .known import known_answers
 from .layout import render_campaign
 from .tables import CampaignReport, Notice, Question
 
@@ -39,7 +38,7 @@ def guide_page(request: Request, study: TheStudy, person: Annotator, campaign: s
         return render(
             request,
             "guide.html",
-            member=session.get(Member, (campaign, person.id)),
+            member=taking_part(session, person).get(campaign),
             is_open=is_open_to(session, row, person),
             practice=len(known_answers(session, campaign, "practice")),
             notices=_notices(session, campaign),
@@ -54,7 +53,7 @@ def start(study: TheStudy, person: Annotator, campaign: str) -> Response:
     with study.write() as session:
         visible_campaign(session, lock_campaign(session, campaign).id, person)
         member_of(session, campaign, person)
-    return go_to(f"/review/{campaign}")
+    return go_to(f"/review/{campaign}?guided=1")
 
 
 @router.post("/review/{campaign}/questions")

@@ -22,8 +22,8 @@ from ..study import Study
 from ..web.common import Lead, TheStudy, go_to, render
 from . import example_pages, messages, pilot, settings, stages
 from .forms import LARGEST_PANEL, MOST_TASKS, NewCampaign, Settings, Source
+from .known import known_scores
 from .layout import render_campaign
-from .report import known_scores
 
 router = APIRouter()
 for part in (example_pages, messages, stages):
@@ -70,8 +70,15 @@ def settings_page(request: Request, study: TheStudy, lead: Lead, campaign: str) 
     with study.read() as session:
         row = session.get_one(Campaign, campaign)
         is_fixed = settings.is_view_fixed(session, row, lead)
+        choices = _choices(session)
+        # An expert who has left the study must stay on offer, or saving any setting would unseat them.
+        if (
+            row.reference_id
+            and (expert := session.get_one(Person, row.reference_id)) not in choices["people"]
+        ):
+            choices["people"] = [expert, *choices["people"]]
         return render_campaign(
-            request, session, row, "campaign_settings.html", is_view_fixed=is_fixed, **_choices(session)
+            request, session, row, "campaign_settings.html", is_view_fixed=is_fixed, **choices
         )
 
 
@@ -121,7 +128,11 @@ def _progress(request: Request, study: Study, campaign: str, **context: Any) -> 
             "campaign.html",
             job=session.scalar(jobs.order_by(Job.id.desc()).limit(1)),
             members=session.execute(members).all(),
-            scores=known_scores(session, campaign),
+            scores={
+                (person, use): score
+                for use in ("practice", "check")
+                for person, score in known_scores(session, campaign, use).items()
+            },
             excluded=excluded_people(session, campaign),
             available=sum(one.id != row.reference_id for one in annotators(session)),
             largest_panel=LARGEST_PANEL,

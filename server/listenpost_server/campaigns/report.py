@@ -1,9 +1,9 @@
-"""How each person is doing, and the report that goes back to the volunteers."""
+"""The report that goes back to the volunteers."""
 
 from collections import Counter, defaultdict
 from typing import Any
 
-from sqlalchemy import func, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from listenpost_models.panel.pairs import Tally
@@ -12,7 +12,8 @@ from listenpost_proto.base import Record
 from ..agreement.answers import read_answers
 from ..agreement.consensus import consensus_of
 from ..agreement.figures import measure
-from ..review.tables import Assignment, KnownAnswer, Member
+from ..review.tables import Member
+from .known import known_scores
 
 
 class TargetSummary(Record):
@@ -40,22 +41,6 @@ class Summary(Record):
     people: dict[int, PersonSummary]
 
 
-def known_scores(session: Session, campaign_id: str) -> dict[tuple[int, str], tuple[int, int]]:
-    """Right answers and all answers, by person and by "practice" or "check"."""
-    query = (
-        select(
-            Assignment.person_id,
-            Assignment.purpose,
-            func.count().filter(Assignment.is_right.is_(True)),
-            func.count(),
-        )
-        .where(Assignment.task_id.in_(select(KnownAnswer.task_id).filter_by(campaign_id=campaign_id)))
-        .where(Assignment.is_right.is_not(None))
-        .group_by(Assignment.person_id, Assignment.purpose)
-    )
-    return {(person, purpose): (right, count) for person, purpose, right, count in session.execute(query)}
-
-
 def summarise(session: Session, campaign_id: str) -> Summary:
     targets, seconds, has_expert = [], {}, False
     tasks: set[str] = set()
@@ -72,11 +57,11 @@ def summarise(session: Session, campaign_id: str) -> Summary:
         has_expert |= figures.expert is not None
         for person, profile in figures.profiles.items():
             tallies[person] += profile.tally
-    scores = known_scores(session, campaign_id)
+    checks = known_scores(session, campaign_id, "check")
     people = {
         member.person_id: PersonSummary(
             answers=member.answers,
-            checks=scores.get((member.person_id, "check"), (0, 0)),
+            checks=checks.get(member.person_id, (0, 0)),
             precision=tallies[member.person_id].precision,
             recall=tallies[member.person_id].recall,
         )

@@ -20,7 +20,7 @@ from ..review.media import view_of
 from ..review.queue import give_back
 from ..review.seats import lock_campaign, recount_tasks
 from ..review.tables import Campaign, Member, Task
-from .filling import clips_for
+from .filling import clips_for, usual_view
 from .forms import NewCampaign, Settings, Source
 
 DEFAULT_SECONDS = {"clip": 3.0, "grid": 3.0, "boxes": 20.0}
@@ -62,6 +62,8 @@ def start_campaign(session: Session, lead: Person, form: NewCampaign) -> Campaig
 def ask_for_tasks(session: Session, campaign: Campaign, lead: Person, source: Source) -> None:
     """Queues the job, with the seed from which its draw can be repeated."""
     seconds, _ = _probe(session, campaign, source)
+    if source.source != "clips" and usual_view(session, campaign) is None:
+        raise ListenpostError("Stretches take the frame and band of this campaign's clips. Add those first.")
     fields = source.model_dump(mode="json", include=set(Source.model_fields)) | {"seconds": seconds}
     enqueue(session, "campaign", lead, campaign=campaign.id, source=fields, seed=secrets.randbits(31))
 
@@ -82,8 +84,8 @@ def _probe(session: Session, campaign: Campaign, source: Source) -> tuple[float,
     rate = session.scalar(recordings.with_only_columns(func.max(RecordingRow.sample_rate)).order_by(None))
     if rate is None:
         raise ListenpostError(f"That archive has no recording with a channel {source.channel} yet.")
-    usual = campaign.front_end["frame_s"] if campaign.front_end else DEFAULT_SECONDS[campaign.way]
-    seconds = source.seconds or usual
+    view = usual_view(session, campaign)
+    seconds = source.seconds or (view.frame_s if view else DEFAULT_SECONDS[campaign.way])
     if seconds * rate > _MOST_SAMPLES:
         raise ListenpostError(
             f"At {rate:,} samples a second, a stretch may last {_MOST_SAMPLES // rate} seconds."

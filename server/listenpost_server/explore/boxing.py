@@ -17,9 +17,10 @@ from ..database.base import insert_new
 from ..results.recordings import store_recording
 from ..results.tables import ClipRow, RecordingRow
 from ..review import media
+from ..review.views import describe_clip
 from ..study import Study
 from .audio import files_of
-from .grids import REASON, tile_of
+from .grids import REASON
 
 MAX_EXAMPLE_BYTES = 200 * 2**20
 _FRAMES_IN_VIEW = 8
@@ -83,4 +84,4 @@ def stretch_to_box(
         return reply | {"fault": f"This stretch cannot be shown: {cuts.failed[stretch]}."}
     with study.read() as session:
         row = session.get_one(ClipRow, cuts.clips[stretch])
-    return reply | {"clip": tile_of(row) | {"id": row.id, "scale": media.frequency_scale(view)}}
+    return reply | {"clip": describe_clip(row) | {"id": row.id, "scale": media.frequency_scale(view)}}

@@ -19,11 +19,11 @@ from ..archives.stretches import Cuts, Stretch, cut_stretches
 from ..database.base import insert_all_new
 from ..people.tables import Person
 from ..results.tables import ClipRow, RecordingRow
-from ..review import media
 from ..review.answering import store_answer
 from ..review.answers import Answer
 from ..review.tables import Task
 from ..review.tasks import add_tasks
+from ..review.views import describe_clip
 from ..study import Study
 from .audio import IS_OPEN
 from .knowing import answers_of, atlas_of
@@ -91,21 +91,6 @@ def store_answers(session: Session, row: Exploration, person: Person, answers: M
         store_answer(session, session.scalars(task).one(), person, answers[lot])
 
 
-def tile_of(clip: ClipRow) -> dict[str, Any]:
-    """What clip-view.js draws."""
-    front_end, seconds = FrontEnd.model_validate(clip.front_end), clip.end - clip.start
-    speed, speeds = media.speeds_for(front_end, seconds)
-    return {
-        "picture": f"/api/clips/{clip.id}/spectrogram.png",
-        "audio": f"/api/clips/{clip.id}/audio.wav?",
-        "seconds": round(seconds, 4),
-        "frame": [round((time or 0) - clip.start, 4) for time in (clip.frame_start, clip.frame_end)],
-        "frequencies": media.frequency_ticks(front_end),
-        "speed": speed,
-        "speeds": speeds,
-    }
-
-
 def stretch_of(sound: np.void, front_end: FrontEnd) -> Stretch:
     start = float(sound["start"])
     return Stretch(
@@ -152,7 +137,7 @@ def _tiles(study: Study, row: Exploration, sounds: Sounds, grid: Grid) -> list[d
     with study.write() as session:
         note_shown(session, row, [(sound, cuts.clips.get(one)) for sound, one in pairs if one not in faults])
         return [
-            tile_of(session.get_one(ClipRow, cuts.clips[one]))
+            describe_clip(session.get_one(ClipRow, cuts.clips[one]))
             | {"id": int(sound["lot"]), "target": row.target}
             if one in cuts.clips
             else None

@@ -19,7 +19,7 @@ from ..web.common import Annotator, Reader, TheStudy
 from . import media, queue
 from .answering import store_answer
 from .answers import Answer
-from .campaigns import campaigns_of, member_of
+from .campaigns import campaigns_waiting, member_of
 from .seats import lock_campaign
 from .tables import Assignment, Campaign, KnownAnswer, Task
 from .views import describe, front_end_of
@@ -57,7 +57,7 @@ def next_tasks(
 ) -> Response:
     """From that campaign, or else from the newest that has any."""
     with study.write() as session:
-        for key in [campaign] if campaign else [one.id for one in campaigns_of(session, person)]:
+        for key in [campaign] if campaign else [one.id for one in campaigns_waiting(session, person)]:
             row = lock_campaign(session, key)
             if taken := queue.take_tasks(session, row, person, count):
                 described = [describe(one.task) | {"practice": one.purpose == "practice"} for one in taken]

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
+from ..database.portions import portions
 from ..results.tables import ClipRow
 from ..study import Study
 from .seats import lock_campaign, rewind
@@ -20,8 +21,6 @@ from .tasks import (
 
 # By the clips' reasons. Audit tasks have room of their own, and as their order is random so is their loss.
 MOST_WAITING = {CHOSEN_BY_DETECTOR: 4000, ("audit",): 2000}
-# In one transaction, for which ingest has to wait.
-_AT_ONCE = 500
 
 
 def trim_device_tasks(study: Study) -> int:
@@ -37,8 +36,9 @@ def trim_device_tasks(study: Study) -> int:
             waiting = select(Task.id).filter_by(campaign_id=DEVICES_CAMPAIGN).join(ClipRow)
             waiting = waiting.where(Task.priority > 0, ClipRow.reason.in_(reasons), IS_UNTOUCHED)
             surplus = session.scalars(waiting.order_by(Task.priority, Task.id).offset(most)).all()
-        for first in range(0, len(surplus), _AT_ONCE):
-            some = select(Task.id).where(Task.id.in_(surplus[first : first + _AT_ONCE]), Task.priority > 0)
+        # A transaction each, as ingest has to wait for it.
+        for ids in portions(surplus):
+            some = select(Task.id).where(Task.id.in_(ids), Task.priority > 0)
             with study.write() as session:
                 dropped += withdraw_tasks(session, DEVICES_CAMPAIGN, some)
     return dropped

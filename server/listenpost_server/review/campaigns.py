@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from ..agreement.tables import is_excluded
 from ..people.tables import LEADS, Person
-from .tables import Campaign, Member
+from .tables import Campaign, KnownAnswer, Member
 
 _CAUTION = (
     "Uncertain is for a call that is faint, masked or like another species'. "
@@ -56,6 +56,18 @@ def campaigns_of(session: Session, person: Person) -> list[Campaign]:
     """Newest first."""
     campaigns = session.scalars(select(Campaign).order_by(Campaign.created.desc()))
     return [campaign for campaign in campaigns if may_see(campaign, person)]
+
+
+def campaigns_waiting(session: Session, person: Person) -> list[Campaign]:
+    """Those that may have a task for them, newest first."""
+    query = select(Campaign).where((Campaign.open_count > 0) | (Campaign.reference_id == person.id))
+    campaigns = session.scalars(query.order_by(Campaign.created.desc())).all()
+    return [campaign for campaign in campaigns if is_open_to(session, campaign, person)]
+
+
+def known_answers(session: Session, campaign_id: str, use: str) -> Sequence[KnownAnswer]:
+    query = select(KnownAnswer).filter_by(campaign_id=campaign_id, use=use)
+    return session.scalars(query.order_by(KnownAnswer.created)).all()
 
 
 def member_of(session: Session, campaign_id: str, person: Person) -> Member:

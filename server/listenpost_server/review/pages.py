@@ -1,6 +1,5 @@
 """The review page, and the choice of a campaign where there are several."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from fastapi import APIRouter, HTTPException, Request
@@ -14,8 +13,8 @@ from ..people.tables import LEADS, Person
 from ..study import Study
 from ..web.common import Annotator, TheStudy, go_to, render
 from . import api
-from .campaigns import BOX_HOLDS, campaigns_of, is_open_to, may_see
-from .tables import Campaign, KnownAnswer, Member
+from .campaigns import BOX_HOLDS, campaigns_of, campaigns_waiting, is_open_to, known_answers, may_see
+from .tables import Campaign, Member
 from .views import describe
 
 router = APIRouter()
@@ -25,15 +24,8 @@ router.include_router(api.router)
 @router.get("/review")
 def review_page(request: Request, study: TheStudy, person: Annotator, choose: bool = False) -> Response:
     with study.read() as session:
-        campaigns = campaigns_of(session, person)
-        waiting = [
-            one
-            for one in campaigns
-            if (one.open_count or one.reference_id == person.id) and is_open_to(session, one, person)
-        ]
-        members = {
-            one.campaign_id: one for one in session.scalars(select(Member).filter_by(person_id=person.id))
-        }
+        campaigns, waiting = campaigns_of(session, person), campaigns_waiting(session, person)
+        members = taking_part(session, person)
         reported = set(session.scalars(select(CampaignReport.campaign_id))) & members.keys()
         if choose or len(waiting) > 1 or (reported and person.role not in LEADS):
             context = {"campaigns": campaigns, "waiting": waiting, "members": members, "reported": reported}
@@ -42,9 +34,12 @@ def review_page(request: Request, study: TheStudy, person: Annotator, choose: bo
 
 
 @router.get("/review/{campaign}")
-def campaign_page(request: Request, study: TheStudy, person: Annotator, campaign: str) -> Response:
+def campaign_page(
+    request: Request, study: TheStudy, person: Annotator, campaign: str, guided: bool = False
+) -> Response:
     with study.read() as session:
-        return _workspace(request, study, session, visible_campaign(session, campaign, person), person)
+        row = visible_campaign(session, campaign, person)
+        return _workspace(request, study, session, row, person, is_guided=guided)
 
 
 def visible_campaign(session: Session, campaign_id: str, person: Person) -> Campaign:
@@ -56,8 +51,7 @@ def visible_campaign(session: Session, campaign_id: str, person: Person) -> Camp
 
 def lesson_of(session: Session, campaign: Campaign) -> dict[str, Any]:
     """What the templates need to show the instructions and the catalogue."""
-    query = select(KnownAnswer).filter_by(campaign_id=campaign.id, use="catalogue")
-    examples: Sequence[KnownAnswer] = session.scalars(query.order_by(KnownAnswer.created)).all()
+    examples = known_answers(session, campaign.id, "catalogue")
     return {
         "campaign": campaign,
         "box_holds": BOX_HOLDS[campaign.box_holds] if campaign.way == "boxes" else "",
@@ -65,8 +59,20 @@ def lesson_of(session: Session, campaign: Campaign) -> dict[str, Any]:
     }
 
 
+def taking_part(session: Session, person: Person) -> dict[str, Member]:
+    """By campaign, where they have answered: merely waiting on the review page makes a member too."""
+    members = session.scalars(select(Member).filter_by(person_id=person.id).where(Member.answers > 0))
+    return {member.campaign_id: member for member in members}
+
+
 def _workspace(
-    request: Request, study: Study, session: Session, campaign: Campaign | None, person: Person
+    request: Request,
+    study: Study,
+    session: Session,
+    campaign: Campaign | None,
+    person: Person,
+    *,
+    is_guided: bool = False,
 ) -> Response:
     # Answers wait in the browser under this name, which no other person or study shares.
     settings: dict[str, Any] = {
@@ -75,7 +81,7 @@ def _workspace(
     }
     if campaign is None:
         return render(request, "review.html", settings=settings | {"way": "clip", "targets": []})
-    is_new = person.role not in LEADS and session.get(Member, (campaign.id, person.id)) is None
+    is_new = not (is_guided or person.role in LEADS or campaign.id in taking_part(session, person))
     if campaign.state == "finished" or (is_new and is_open_to(session, campaign, person)):
         return go_to(f"/review/{campaign.id}/guide")
     return render(

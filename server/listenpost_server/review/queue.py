@@ -24,11 +24,13 @@ _FIRST_PRIORITY, _LAST_PRIORITY = -(2**31) + 1, 2**31 - 1
 _IS_THEIRS = Assignment.person_id == bindparam("person")
 _IS_NEW_TO_THEM = ~exists().where(Assignment.task_id == Task.id, _IS_THEIRS, Assignment.answered.is_not(None))
 _IS_NOT_HELD = Task.id.not_in(bindparam("held", expanding=True))
-_UNANSWERED = (
+_HELD = (
     select(Assignment)
     .where(Assignment.campaign_id == bindparam("campaign"), _IS_THEIRS, Assignment.answered.is_(None))
+    .where(Assignment.held_until > bindparam("now"))
     .options(joinedload(Assignment.task).joinedload(Task.clip))
 )
+_LAPSED = select(Assignment).where(_IS_THEIRS, Assignment.task_id.in_(bindparam("tasks", expanding=True)))
 _KNOWN = (
     select(Task)
     .join(KnownAnswer)
@@ -76,12 +78,14 @@ def take_tasks(session: Session, campaign: Campaign, person: Person, count: int)
         return []
     member = member_of(session, campaign.id, person)
     asked: dict[str, Any] = {"campaign": campaign.id, "person": person.id, "now": now()}
-    unanswered = {one.task_id: one for one in session.scalars(_UNANSWERED, asked)}
-    held = [one for one in unanswered.values() if _still_holds(one)]
+    held = [one for one in session.scalars(_HELD, asked) if one.purpose != "panel" or one.task.is_open]
     asked |= {"held": [one.task_id for one in held], "count": count - len(held)}
-    for task, purpose in _choose(session, campaign, member, person, asked) if count > len(held) else []:
-        # One that lapsed is kept, as its answer may yet arrive.
-        one = unanswered.get(task.id) or Assignment(task=task, person_id=person.id, campaign_id=campaign.id)
+    chosen = _choose(session, campaign, member, person, asked) if count > len(held) else []
+    # One that lapsed is kept, as its answer may yet arrive.
+    asked["tasks"] = [task.id for task, _ in chosen]
+    lapsed = {one.task_id: one for one in session.scalars(_LAPSED, asked)} if chosen else {}
+    for task, purpose in chosen:
+        one = lapsed.get(task.id) or Assignment(task=task, person_id=person.id, campaign_id=campaign.id)
         member.turns += 1
         one.purpose, one.turn = purpose, member.turns
         session.add(one)
@@ -98,11 +102,6 @@ def give_back(session: Session, campaign_id: str, person_id: int | None = None) 
     lock_campaign(session, campaign_id)
     held = update(Assignment).filter_by(campaign_id=campaign_id, answered=None)
     session.execute((held.filter_by(person_id=person_id) if person_id else held).values(held_until=None))
-
-
-def _still_holds(assignment: Assignment) -> bool:
-    is_needed = assignment.purpose != "panel" or assignment.task.is_open
-    return is_needed and assignment.held_until is not None and assignment.held_until > now()
 
 
 def _choose(

@@ -11,6 +11,7 @@ from listenpost_models.panel.ratings import VERDICTS
 from listenpost_models.panel.stopping import is_decided
 
 from ..agreement.tables import is_excluded
+from ..database.portions import portions
 from .tables import Assignment, Campaign, KnownAnswer, LabelRow, Member, Task
 
 IS_KNOWN = exists().where(KnownAnswer.task_id == Task.id)
@@ -38,7 +39,6 @@ _IS_CAMPAIGN = Campaign.id == bindparam("campaign")
 _LOCKED = select(Campaign).where(_IS_CAMPAIGN).with_for_update(key_share=True)
 _COUNT_OPEN = update(Campaign).where(_IS_CAMPAIGN).values(open_count=Campaign.open_count + bindparam("more"))
 _SET_SEATS = update(Task).where(Task.id == bindparam("task"))
-_AT_ONCE = 500
 
 
 class Seats(NamedTuple):
@@ -104,9 +104,8 @@ def rewind(session: Session, campaign_id: str, priority: int) -> None:
 def recount_tasks(session: Session, campaign_id: str, task_ids: Collection[str] | None = None) -> None:
     """Open and close tasks afresh: those named, or all of them after new settings."""
     campaign = lock_campaign(session, campaign_id)
-    ids = list(_reset_untouched(session, campaign) if task_ids is None else task_ids)
-    for first in range(0, len(ids), _AT_ONCE):
-        store_seats(session, campaign_id, ids[first : first + _AT_ONCE])
+    for ids in portions(_reset_untouched(session, campaign) if task_ids is None else task_ids):
+        store_seats(session, campaign_id, ids)
     session.refresh(campaign)
 
 

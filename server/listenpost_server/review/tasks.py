@@ -84,7 +84,7 @@ def add_tasks(session: Session, campaign_id: str, clips: Iterable[ClipRow], prio
 
 
 def add_questions(session: Session, campaign_id: str, questions: Iterable[tuple[ClipRow, str]]) -> int:
-    """Like `add_tasks`, but each clip is asked about just the target beside it."""
+    """Each clip about just the target beside it: one target after another, and within each at random."""
     campaign = seats.lock_campaign(session, campaign_id)
     rows = [_task(campaign, clip, target, 1 + campaign.targets.index(target)) for clip, target in questions]
     return _insert(session, campaign, rows)
