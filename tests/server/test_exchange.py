@@ -220,3 +220,14 @@ def test_only_leads_import_and_export(client_of):
 def test_audio_is_not_reviewed_for_a_target_that_only_a_program_names(study, lead):
     store(study, lead, send(lead, {TABLE: CALLS, "birdnet.csv": BIRDNET}), take=[0, 1, 2])
     assert {row["label"] for row in exported(lead)} == {"wren"}
+
+
+@only_sqlite
+def test_answers_in_a_campaign_leave_no_hole_in_a_recording_that_is_imported_as_reviewed(study, lead):
+    store(study, lead, send(lead, {"birdnet.csv": BIRDNET}))
+    with study.write() as session:
+        tasks.answer(session, session.scalars(select(Task).filter_by(start=3)).one(), lead.person, "yes")
+    store(study, lead, send(lead, {"calls.csv": f"file,start,end,label\n{DAWN},3,6,Wren\n"}))
+    with study.read() as session:
+        first = max(imported_clips(session, "train"), key=lambda clip: clip.reviewed[-1].end)
+    assert [(x.start, x.end) for x in first.labels + first.reviewed] == [(3, 6), (0, 60)]

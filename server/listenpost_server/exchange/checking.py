@@ -1,6 +1,6 @@
 """Other programs' detections, as tasks in a campaign. They never become labels by themselves."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable
 from statistics import median
 
@@ -16,7 +16,7 @@ from ..results.tables import ClipRow
 from ..review.campaigns import create_campaign
 from ..review.media import view_of
 from ..review.tables import Campaign
-from ..review.tasks import add_tasks
+from ..review.tasks import add_questions
 from ..study import Study
 from .recordings import Known
 from .tables import Import, ImportedDetection
@@ -64,11 +64,8 @@ def store_detections(
     cuts = cut_stretches(
         study, {stretch for stretch, _ in new}, REASON, context_s, front_end=view, on_progress=on_progress
     )
-    by_target = defaultdict(list)
-    for (stretch, target), entry in new.items():
-        if stretch in cuts.clips:
-            by_target[target].append((stretch, entry))
-    added = _add(study, key, view, by_target, cuts.clips) if by_target else 0
+    shown = {(stretch, target): entry for (stretch, target), entry in new.items() if stretch in cuts.clips}
+    added = _add(study, key, view, shown, cuts.clips) if shown else 0
     return added, len(wanted) - len(new), Counter(cuts.failed[x] for x, _ in new if x in cuts.failed)
 
 
@@ -76,7 +73,7 @@ def _add(
     study: Study,
     key: str,
     view: FrontEnd,
-    by_target: dict[str, list[tuple[Stretch, Entry]]],
+    detections: dict[tuple[Stretch, str], Entry],
     clips: dict[Stretch, str],
 ) -> int:
     with study.write() as session:
@@ -86,23 +83,15 @@ def _add(
             name = f"Detections imported on {source.created:%Y-%m-%d}"
             source.campaign_id = create_campaign(session, name, [], front_end=view.model_dump(mode="json")).id
         campaign = session.get_one(Campaign, source.campaign_id)
-        campaign.targets = sorted({*campaign.targets, *by_target})
-        added = 0
-        # One target after another, and within each at random, so that the order gives no score away.
-        for priority, (target, found) in enumerate(sorted(by_target.items()), 1):
-            asked = [_asking(session.get_one(ClipRow, clips[stretch]), target) for stretch, _ in found]
-            added += add_tasks(session, campaign.id, asked, priority)
-            shared = {"import_id": key, "campaign_id": campaign.id, "target": target}
-            rows = [shared | vars(stretch) | {"score": x.score, "program": x.origin} for stretch, x in found]
-            insert_all_new(session, ImportedDetection, rows)
-    return added
-
-
-def _asking(clip: ClipRow, target: str) -> ClipRow:
-    """A copy that is never stored: one clip may be asked about for several targets."""
-    return ClipRow(
-        **{column.key: getattr(clip, column.key) for column in ClipRow.__table__.c} | {"target": target}
-    )
+        campaign.targets = sorted({*campaign.targets, *(target for _, target in detections)})
+        rows = [
+            {"import_id": key, "campaign_id": campaign.id, "target": target, **vars(stretch)}
+            | {"score": entry.score, "program": entry.origin}
+            for (stretch, target), entry in detections.items()
+        ]
+        insert_all_new(session, ImportedDetection, rows)
+        questions = [(session.get_one(ClipRow, clips[stretch]), target) for stretch, target in detections]
+        return add_questions(session, campaign.id, questions)
 
 
 def _stretch(entry: Entry, recording: Known) -> Stretch:

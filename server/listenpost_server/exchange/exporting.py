@@ -16,6 +16,7 @@ from listenpost_proto.label_files.learning import some
 from listenpost_proto.label_files.writing import chunks, file_names, zipped
 
 from ..agreement.consensus import Consensus, best_opinions, consensus
+from ..database.portions import portions
 from ..review.tables import Campaign, LabelRow, ReviewedSpanRow
 from ..study import Study
 from .entries import EXTRAS, consensus_entries, in_campaign, stored_entries
@@ -82,8 +83,7 @@ def _by_recording(
         with study.read() as session:
             for one in best_opinions(consensus(session, campaign_id=campaign_id)):
                 agreed[one.recording_id].append(one)
-    for first in range(0, len(order), _RECORDINGS_A_QUERY):
-        ids = order[first : first + _RECORDINGS_A_QUERY]
+    for ids in portions(order, _RECORDINGS_A_QUERY):
         with study.read() as session:
             if is_consensus:
                 found = _agreed_entries(session, ids, agreed, with_others=not campaign_id)

@@ -89,9 +89,7 @@ def _import_labels(
     stretches = [
         x for recording, entries in rows.items() for x in stretches_of(found.recordings[recording], entries)
     ]
-    cuts = cut_stretches(
-        work.study, stretches, "import", 0, on_progress=lambda x: work.progress(0.2 + 0.5 * x)
-    )
+    cuts = cut_stretches(work.study, stretches, "import", 0, on_progress=work.part(0.2, 0.7))
     failed.update(cuts.failed.values())
     yield f"Stored {added:,} new label(s) on {len(rows):,} recording(s)."
     if known:
@@ -112,9 +110,7 @@ def _import_detections(
     if not detections:
         return
     taken = best(detections, chosen.least_score, chosen.most)
-    added, known, causes = store_detections(
-        work.study, key, taken, found.recordings, lambda share: work.progress(0.7 + 0.3 * share)
-    )
+    added, known, causes = store_detections(work.study, key, taken, found.recordings, work.part(0.7, 1))
     failed.update(causes)
     yield f"Made {added:,} new task(s) from {len(detections):,} detection(s)."
     if known:

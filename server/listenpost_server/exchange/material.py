@@ -11,6 +11,7 @@ from listenpost_proto import spans
 from listenpost_proto.label_files import Entry
 from listenpost_proto.labels import Label, ReviewedSpan
 
+from ..database.portions import portions
 from ..results.recordings import Side
 from ..results.tables import ClipRow, Group, RecordingRow
 from ..training.material import LabelledClip
@@ -27,9 +28,9 @@ def imported_clips(session: Session, side: Side) -> list[LabelledClip]:
     for clip, group in session.execute(query.order_by(ClipRow.start, ClipRow.id)):
         clips[clip.recording_id].append(clip)
         groups[clip.recording_id] = group
-    ids, found = sorted(clips), []
-    for first in range(0, len(ids), _RECORDINGS_A_QUERY):
-        for key, entries in stored_entries(session, ids[first : first + _RECORDINGS_A_QUERY], None).items():
+    found = []
+    for ids in portions(sorted(clips), _RECORDINGS_A_QUERY):
+        for key, entries in stored_entries(session, ids, None).items():
             # An upload's labels come with its own clip.
             agreed = by_majority([entry for entry in entries if entry.origin != "upload"])
             found += [

@@ -59,11 +59,16 @@ def store_labels(
     session: Session, key: str, recording_id: str, entries: list[Entry], authors: Authors, replace: bool
 ) -> Stored:
     """With `replace`, an author's imported labels that their reviewed audio now lacks are withdrawn."""
-    columns = [getattr(LabelRow, name) for name in ("id", "author_id", "verdict", *_BOX)]
-    query = select(*columns, STANDS.label("stands"), ImportedLabel.import_id).outerjoin(ImportedLabel)
-    earlier = session.execute(query.where(LabelRow.recording_id == recording_id)).all()
     labels = [entry for entry in entries if entry.kind == "label"]
     reviewed = [entry for entry in entries if entry.kind == "reviewed"]
+    # An export that comes back adds nothing to its campaigns. But a file that speaks for the whole recording
+    # must stand alone: it would otherwise have holes just where detectors had chosen clips.
+    scope: dict[str, Any] = {"recording_id": recording_id}
+    if any(span.exhaustive for span in reviewed):
+        scope["campaign_id"] = None
+    columns = [getattr(LabelRow, name) for name in ("id", "author_id", "verdict", *_BOX)]
+    query = select(*columns, STANDS.label("stands"), ImportedLabel.import_id).select_from(LabelRow)
+    earlier = session.execute(query.filter_by(**scope).outerjoin(ImportedLabel)).all()
 
     stated = {(_place(entry), authors.of(entry), entry.verdict) for entry in labels}
     unstated = {
@@ -83,7 +88,7 @@ def store_labels(
         and any(authors.of(span) == old.author_id and _covers(span, old) for span in reviewed)
     ]
     _insert(session, key, new + withdrawn)
-    _store_reviewed(session, recording_id, reviewed, authors)
+    _store_reviewed(session, scope, reviewed, authors)
     return Stored(len(new), len(labels) - len(new), len(withdrawn))
 
 
@@ -124,10 +129,8 @@ def _place(label: Any) -> tuple[int, str, float, float, int]:
 
 
 def _covers(span: Entry, label: Any) -> bool:
-    return (span.target, span.channel) == (
-        label.target,
-        label.channel,
-    ) and span.start <= label.start < span.end
+    is_alike = (span.target, span.channel) == (label.target, label.channel)
+    return is_alike and span.start <= label.start < span.end
 
 
 def _shared(entry: Entry, author: int) -> dict[str, Any]:
@@ -164,12 +167,12 @@ def _source(entry: Entry) -> str:
     return ", ".join(filter(None, [entry.origin or "csv", entry.campaign]))
 
 
-def _store_reviewed(session: Session, recording_id: str, entries: list[Entry], authors: Authors) -> None:
+def _store_reviewed(session: Session, scope: dict[str, Any], entries: list[Entry], authors: Authors) -> None:
     """Only what its author has not finished already."""
     wanted = defaultdict(list)
     for entry in entries:
         wanted[entry.annotator, entry.channel, entry.target].append(entry)
-    earlier = session.scalars(select(ReviewedSpanRow).filter_by(recording_id=recording_id)).all()
+    earlier = session.scalars(select(ReviewedSpanRow).filter_by(**scope)).all()
     for (name, channel, target), group in wanted.items():
         author = authors.of(group[0])
         done = [

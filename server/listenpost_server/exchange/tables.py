@@ -36,7 +36,7 @@ class Import(Base):
 
     @property
     def is_busy(self) -> bool:
-        return self.job is not None and self.job.state in ("queued", "running")
+        return self.job is not None and self.job.is_active
 
 
 class ImportedLabel(Base):
