@@ -214,7 +214,7 @@ def test_rounds_move_on_through_the_archive_and_outlast_lost_files(study, lead, 
     lead.post("/rounds/settings", data={"rule": "van-osta"})
     name = rows(study, RecordingRow, RecordingRow.id.in_(heard[0]))[0].name
     (card / name).unlink()
-    assert "no unlabelled frame above 0.5 to ask about. Left out 1: its file" in do(study, lead, "start")
+    assert "no unlabelled frame above 0.5 to ask about. 1 left out (its file" in do(study, lead, "start")
     assert "found no frame left" in page(lead)
     shutil.rmtree(card)
     with pytest.raises(ListenpostError, match=r"No audio could be scored.*plugged in"):
@@ -289,6 +289,11 @@ def test_a_batch_is_downloaded_trained_elsewhere_and_known_again(study, lead, tm
     again = unpack(tmp_path / "unzipped", tmp_path / "out")
     assert (again.id, again.damaged) == (batch, [damaged.name])
     path.write_bytes(path.read_bytes()[:100_000])
-    for wrong, cause in ((path, "not a whole ZIP file"), (tmp_path / "card", "is not a batch")):
+    (tmp_path / "unzipped" / "batch" / "batch.json").write_text('{"version": 2}')
+    for wrong, cause in (
+        (path, "not a whole ZIP file"),
+        (tmp_path / "card", "is not a batch"),
+        (tmp_path / "unzipped", "newer Listenpost"),
+    ):
         with pytest.raises(ListenpostError, match=cause):
             unpack(wrong, tmp_path / "out")

@@ -121,8 +121,9 @@ def rescan(study: TheStudy, person: Lead, detector: NameField) -> Response:
                 f"Detector {row.number} has not been shown to be better than the released one. "
                 "To rescan with it all the same, release it first."
             )
-        for archive in session.scalars(select(Archive).where(Archive.detector_id.is_distinct_from(row.id))):
+        archives = session.scalars(select(Archive).where(Archive.detector_id.is_distinct_from(row.id))).all()
+        for archive in archives:
             stop_scan(session, archive)
             archive.detector_id = row.id
             archive.job_id = enqueue(session, "archive", person, archive_id=archive.id).id
-    return go_to("/jobs")
+    return go_to(f"/archives/{archives[0].id}" if len(archives) == 1 else "/archives")

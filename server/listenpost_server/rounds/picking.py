@@ -14,6 +14,7 @@ from listenpost_models.learning.picks import Ints, Pool, Rule, pick
 from listenpost_proto.card import FrontEnd
 from listenpost_proto.errors import ListenpostError
 
+from ..archives.cutting import SPEECH
 from ..archives.stretches import Stretch, cut_stretches
 from ..database.base import insert_new
 from ..jobs.queue import Work, enqueue
@@ -96,7 +97,8 @@ def pick_round(work: Work, number: int) -> str:
         questions += [_Question(clip, target, score) for clip, score in found]
         work.progress(0.85 + 0.15 * (place + 1) / len(targets))
     left_out = "".join(
-        f" Left out {count:,}: {cause.rstrip('.')}." for cause, count in heard.failed.most_common(3)
+        f" {count:,} left out ({'human speech' if cause == SPEECH else cause.rstrip('.')})."
+        for cause, count in heard.failed.most_common(3)
     )
     if heard.failed and not (heard.seconds or questions):
         raise ListenpostError(f"No audio could be scored.{left_out}")
