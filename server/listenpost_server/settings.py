@@ -2,7 +2,7 @@
 
 import ipaddress
 import os
-import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -12,6 +12,7 @@ from sqlalchemy import URL, make_url
 from sqlalchemy.exc import ArgumentError
 
 from listenpost_proto.errors import ListenpostError, explain
+from listenpost_proto.joining import Address
 
 LOOPBACK = "127.0.0.1"
 MOSQUITTO_PORT = 8883
@@ -87,9 +88,11 @@ class Settings(BaseSettings):
     @field_validator("host")
     @classmethod
     def _check_host(cls, host: str) -> str:
-        if not re.fullmatch(r"[\w.-]+", host, re.ASCII) or host == "0.0.0.0":
-            raise ValueError("give the name or IPv4 address that others use, such as birds.example.org")
-        return host
+        # It goes into join strings.
+        with suppress(ValidationError):
+            if host != "0.0.0.0":
+                return Address(host=host, port=1).host
+        raise ValueError("give the name or IPv4 address that others use, such as birds.example.org")
 
     @field_validator("proxy")
     @classmethod

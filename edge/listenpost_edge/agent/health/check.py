@@ -110,7 +110,7 @@ def _probe(addresses: Addresses) -> Iterator[Trouble]:
                     context.wrap_socket(connection).close()
             except OSError as error:
                 yield Trouble(f"{what}: {error}", "If the server was set up afresh, join it again.")
-    except (socket.gaierror, UnicodeError):
+    except socket.gaierror:
         yield Trouble(f"{what}: its name cannot be found", "Check this device's network and DNS.")
     except ConnectionRefusedError:
         yield Trouble(
