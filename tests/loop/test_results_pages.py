@@ -32,9 +32,9 @@ def test_a_folder_becomes_results_and_a_confirmed_presence(server, page, tmp_pat
 
     page.get_by_role("link", name="Presence").click()
     page.get_by_role("button", name="Start").click()
-    wait_until(lambda: server.count(Task) == 2)
-    for task in server.rows(Task):
-        server.admin.post(f"/api/tasks/{task.id}/answer", json={"verdict": "yes"}).raise_for_status()
+    wait_until(lambda: server.rows(Task, Task.campaign_id != "devices"))
+    (task,) = server.rows(Task, Task.campaign_id != "devices")
+    server.admin.post(f"/api/tasks/{task.id}/answer", json={"verdict": "yes"}).raise_for_status()
     with page.expect_download() as download:
         page.get_by_role("link", name="Download as detection histories").click()
     assert download.value.path().read_text() == "site,y.2024-05-01,hours.2024-05-01\nRidge,1,0.002778\n"

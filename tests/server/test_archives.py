@@ -249,7 +249,6 @@ def test_leads_name_only_allowed_folders(study, client_of, admin, card, tmp_path
     assert (rows(study, Archive), len(rows(study, RecordingRow))) == ([], 2)
 
 
-@sqlite_only
 def test_a_detection_withheld_for_speech_is_cut_once_speech_is_let_through(
     study, admin, detector, tmp_path, monkeypatch
 ):

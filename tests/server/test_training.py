@@ -54,6 +54,7 @@ def answer_all(study, lead, judge):
 
 def test_uploading_again_adds_nothing_and_corrections_supersede(study, lead):
     files = labelled("a.wav", 3) | {"detector/d.onnx": GOOD, "audio/broken.wav": b"RIFF junk" * 99}
+    files["labels/calls.csv"] = files["labels/calls.csv"].replace("label", "label,share") + ",0.75"
     message = upload(study, lead, files)
     assert "1 recording(s) with 3 label(s)" in message
     assert "Skipped broken.wav" in message
