@@ -11,34 +11,18 @@ from pathlib import Path
 
 import numpy as np
 from sqlalchemy import insert
-from starlette.testclient import TestClient
 
+from benchmarks.parts.hosting import hosted
+from benchmarks.parts.panel import PANEL, simulate, write_table
 from listenpost_models.panel import files
 from listenpost_models.panel.alpha import alpha
 from listenpost_models.panel.bootstrap import estimate
-from listenpost_models.panel.ratings import VERDICTS, YES, Ratings
+from listenpost_models.panel.ratings import VERDICTS
 from listenpost_server.agreement.consensus import consensus
 from listenpost_server.people import logins
 from listenpost_server.results.tables import ClipRow, Group, RecordingRow
 from listenpost_server.review.campaigns import create_campaign
 from listenpost_server.review.tables import EVERY_TARGET, LabelRow, ReviewedSpanRow, Task
-from listenpost_server.settings import Settings
-from listenpost_server.study import Study
-from listenpost_server.web.app import create_app
-from listenpost_server.web.common import cookie_name
-
-PANEL = 5
-
-
-def simulate(units, people, fewest, most):
-    """Each unit is rated by `fewest` to `most` of the people, who slip one time in ten."""
-    random = np.random.default_rng(0)
-    seats = np.arange(most) < random.integers(fewest, most + 1, units)[:, None]
-    unit, seat = np.nonzero(seats)
-    annotator = (random.integers(people, size=units)[unit] + seat) % people
-    truth = YES * (random.random(units) < 0.3)
-    value = np.where(random.random(len(unit)) < 0.1, random.integers(3, size=len(unit)), truth[unit])
-    return Ratings(unit, annotator, value, units, people, 3)
 
 
 def timed(title, work, repeats=3):
@@ -68,10 +52,7 @@ def time_alpha(units):
 
 
 def time_files(answers, folder):
-    ratings = simulate(answers // PANEL, 50, PANEL, PANEL)
-    rows = zip(ratings.unit, ratings.annotator, ratings.value, strict=True)
-    path = folder / "answers.csv"
-    path.write_text("item,annotator,label\n" + "".join(f"{a},{b},{VERDICTS[c]}\n" for a, b, c in rows))
+    path = write_table(folder / "answers.csv", answers)
     timed(f"agreement, a table of {answers:,} rows", lambda: files.agreement(path), 1)
     for method in ("majority", "dawid-skene"):
         timed(
@@ -119,27 +100,30 @@ def fill(session, way, answers, people):
     return campaign.id
 
 
-def time_server(answers, folder):
-    study = Study.prepared(Settings(data=folder / "study"))
+def fill_campaigns(study, answers):
+    """The id of one for each way of asking."""
     with study.write() as session:
-        lead = logins.add_person(session, "Lead", "lead")
         people = [
             logins.add_person(session, f"Annotator {n}", "annotator", simulated=True).id for n in range(50)
         ]
-        campaigns = {way: fill(session, way, answers, people) for way in ("clip", "boxes")}
-    client = TestClient(create_app(study), cookies={cookie_name(study): logins.log_in(study, lead)})
-    for way, key in campaigns.items():
-        for page in ("agreement", "disputes"):
-            path = f"/campaigns/{key}/{page}"
-            timed(
-                f"{page} page, {answers:,} answers ({way})",
-                lambda path=path: client.get(path).raise_for_status(),
-            )
-        with study.read() as session:
-            timed(
-                f"consensus of that campaign ({way})", lambda key=key: consensus(session, campaign_id=key), 1
-            )
-    study.engine.dispose()
+        return {way: fill(session, way, answers, people) for way in ("clip", "boxes")}
+
+
+def time_server(answers, folder):
+    with hosted(folder) as (study, client):
+        for way, key in fill_campaigns(study, answers).items():
+            for page in ("agreement", "disputes"):
+                path = f"/campaigns/{key}/{page}"
+                timed(
+                    f"{page} page, {answers:,} answers ({way})",
+                    lambda path=path: client.get(path).raise_for_status(),
+                )
+            with study.read() as session:
+                timed(
+                    f"consensus of that campaign ({way})",
+                    lambda key=key: consensus(session, campaign_id=key),
+                    1,
+                )
 
 
 def main():

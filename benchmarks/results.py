@@ -129,20 +129,20 @@ def recorder_day(chance, site, day, author):
     return rows
 
 
-def build(study, detections):
+def build(study, detections, site_count=SITES):
     chance, began = random.Random(0), time.perf_counter()
     with study.write() as session:
         if session.get_bind().dialect.name == "sqlite":
             session.connection().exec_driver_sql("PRAGMA cache_size = -1500000")
         author = logins.add_person(session, "Simulated annotator", "lead", simulated=True).id
         session.add(Campaign(id="devices"))
-        sites = [site_named(session, f"Site {number + 1}") for number in range(SITES)]
+        sites = [site_named(session, f"Site {number + 1}") for number in range(site_count)]
         for site in sites:
             site.latitude, site.longitude = 51 + chance.random(), chance.random()
         session.flush()
         for number in range(-(-detections // (24 * AN_HOUR))):
-            day = FIRST_DAY + timedelta(days=number // SITES)
-            for table, rows in recorder_day(chance, sites[number % SITES], day, author).items():
+            day = FIRST_DAY + timedelta(days=number // site_count)
+            for table, rows in recorder_day(chance, sites[number % site_count], day, author).items():
                 if rows:
                     session.connection().execute(insert(table), rows)
     study.engine.dispose()

@@ -59,16 +59,18 @@ addEventListener("keydown", ({ timeStamp }) => {
 """
 
 
-def fill(server: Server, tasks: int) -> str:
-    send(server.study, *[clip(start=1 + index / 2) for index in range(CLIPS)])
-    assert server.count(ClipRow) == CLIPS
+def fill(server: Server, tasks: int, clips: int = CLIPS) -> str:
+    sent = [clip(start=1 + index / 2) for index in range(clips)]
+    send(server.study, *sent)
+    assert server.count(ClipRow, ClipRow.recording_id == sent[0].recording.id) == clips
     with server.study.write() as session:
         campaign = create_campaign(
             session, "Benchmark", ["beep"], panel_size=3, task_count=tasks, open_count=tasks
         )
         session.execute(text("PRAGMA cache_size = -500000"))
-        session.execute(text("CREATE TEMP TABLE numbered AS SELECT * FROM clips"))
-        session.execute(text(_FILL), {"tasks": tasks, "clips": CLIPS, "campaign": campaign.id})
+        numbered = text("CREATE TEMP TABLE numbered AS SELECT * FROM clips WHERE recording_id = :recording")
+        session.execute(numbered, {"recording": sent[0].recording.id})
+        session.execute(text(_FILL), {"tasks": tasks, "clips": clips, "campaign": campaign.id})
     return campaign.id
 
 
