@@ -102,7 +102,8 @@ def test_answers_in_the_browser_put_a_better_detector_on_the_device(shared_data,
         task = waiting.pop(shown.json_value())
         share = share_of_call(published, names[task.recording_id], task.start)
         page.keyboard.press("y" if share >= 0.5 else "u" if share else "n")
-    page.get_by_role("link", name="Retrain on the answers").click()
+    expect(page.get_by_role("heading", name="No tasks are waiting")).to_be_visible()
+    page.get_by_role("link", name="Detectors").click()
     assert server.count(Task, Task.is_open) == 0
 
     page.get_by_role("button", name="Retrain on all labels").click()

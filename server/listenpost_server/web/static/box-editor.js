@@ -8,6 +8,8 @@ const COLOURS = ["#7ef5d0", "#ffe066", "#8ecbff", "#ffa8e2", "#c5f57e", "#ffffff
 const LEAST_PX = 5;
 const MOST_BOXES = 300;
 
+// Each key's steps to the right and up.
+export const ARROWS = { arrowleft: [-1, 0], arrowright: [1, 0], arrowup: [0, 1], arrowdown: [0, -1] };
 export const colourOf = (index) => COLOURS[index % COLOURS.length];
 
 export class BoxEditor {

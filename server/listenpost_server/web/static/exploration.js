@@ -23,7 +23,7 @@ async function attempt(action) {
   isBusy = true;
   element("task")?.setAttribute("aria-busy", true);
   showProblem("");
-  await action().catch((error) => showProblem(error.status ? error.message : "The server cannot be reached. Try again."));
+  await action().catch((error) => showProblem(error.message));
   element("task")?.setAttribute("aria-busy", false);
   isBusy = false;
 }

@@ -1,14 +1,13 @@
 // Walking through a recording, and boxing one call in it.
 
 import { call } from "./api.js";
-import { BoxEditor, measuresOf } from "./box-editor.js";
+import { ARROWS, BoxEditor, measuresOf } from "./box-editor.js";
 import { ClipView } from "./clip-view.js";
 import { element, onClick } from "./dom.js";
 import { begin, say, sayFault } from "./explore-start.js";
 import { play, stop, toggle } from "./player.js";
 import { actionIn, onKey } from "./review-tools.js";
 
-const ARROWS = { arrowleft: [-1, 0], arrowright: [1, 0], arrowup: [0, 1], arrowdown: [0, -1] };
 const form = element("place");
 const fields = form.elements;
 const settings = JSON.parse(form.dataset.settings);

@@ -7,7 +7,7 @@ export function say(text, isBad = false) {
   Object.assign(element("status"), { textContent: text, className: isBad ? "notice bad" : "quiet", hidden: !text });
 }
 
-export const sayFault = (error) => say(error.status ? error.message : "The server cannot be reached. Try again.", true);
+export const sayFault = (error) => say(error.message, true);
 
 export async function begin(wish) {
   say("Listening to the first recordings…");

@@ -75,7 +75,7 @@ export function tools(current) {
       document.activeElement.blur();
       element("ask-status").textContent = "Sent. The reply will be in the guide.";
     } catch (error) {
-      element("ask-status").textContent = error.status ? error.message : "The server cannot be reached. Try again.";
+      element("ask-status").textContent = error.message;
     }
   });
 

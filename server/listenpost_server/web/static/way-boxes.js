@@ -1,11 +1,9 @@
 // Boxes on a longer stretch. What is drawn is kept in the browser until the stretch is marked finished.
 
-import { BoxEditor, colourOf, measuresOf } from "./box-editor.js";
+import { ARROWS, BoxEditor, colourOf, measuresOf } from "./box-editor.js";
 import { ClipView } from "./clip-view.js";
 import { clamp, element, make, onClick } from "./dom.js";
 import { play } from "./player.js";
-
-const ARROWS = { arrowleft: [-1, 0], arrowright: [1, 0], arrowup: [0, 1], arrowdown: [0, -1] };
 
 export function boxesWay({ submit, store, targets }) {
   const view = new ClipView();
