@@ -23,7 +23,7 @@ _POSITIONS = {
     "Paddock": (-27.397, 152.891),
     "Ridge": (-27.401, 152.879),
 }
-# The calls on each day. None is a morning on which the recorder wrote an empty file.
+# The calls on each day. None is a morning on which the recorder failed.
 _CALLS = {"Creek": (6, 5, 6, 5), "Marsh": (0, 5, 6, None), "Paddock": (0, 0, 0, 0), "Ridge": (5, 0, 0, 6)}
 _LABELLED_SITE = "Creek"
 _LABEL_COLUMNS = ("file", "start", "end", "label")
@@ -53,7 +53,6 @@ def _record(card: Path) -> list[tuple[str, float, float, str]]:
         path = card / f"{day}_060000.WAV"
         name = f"{card.name}/{path.name}"
         if calls is None:
-            path.touch()
             continue
         made = synthesise(zlib.crc32(name.encode()), _SECONDS, calls, _LOOK_ALIKES, _LOUDNESS)
         soundfile.write(path, made.samples, RATE)
