@@ -42,7 +42,6 @@ class Spectrogram:
         rate = sample_rate / self._factor
         self._step = front_end.column_s * rate
         self._size, self._windows, self._spectra, self._filters = _plan(front_end, rate)
-        self._windowed = np.zeros_like(self._windows)
         self._pending: Samples = np.empty(0, np.int16)
         self._pending_from = 0
         self._received = 0
@@ -53,13 +52,13 @@ class Spectrogram:
         self._pending = np.concatenate([self._pending, self._decimator.feed(samples)])
         self._received += len(samples)
         starts = self._starts_of_due_columns()
-        return self._emit(starts[starts + self._size <= self._pending_from + len(self._pending)])
+        return self._emit(starts[starts + self._spectra.length <= self._pending_from + len(self._pending)])
 
     def finish(self) -> Floats:
         """The last columns, whose windows reach past the end."""
         if self._received:
             rest = np.concatenate([self._pending, self._decimator.finish()])
-            self._pending = np.pad(rest, (0, self._size), "reflect")
+            self._pending = np.pad(rest, (0, self._spectra.length), "reflect")
         return self._emit(self._starts_of_due_columns())
 
     def _starts_of_due_columns(self) -> NDArray[np.int64]:
@@ -84,20 +83,17 @@ class Spectrogram:
         # Triggered recordings are mostly silence, and can last for days.
         if not self._pending[0] and not self._pending.any():
             return power
-        size = self._size
-        stretches = sliding_window_view(self._pending, size)
-        rows = len(self._windowed)
+        size, rows = self._size, len(self._windows)
+        stretches = sliding_window_view(self._pending, self._spectra.length)
         for first in range(0, len(starts), rows):
-            chosen = starts[first : first + rows]
-            block = self._windowed[: len(chosen)]
-            block[:, :size] = stretches[chosen]
-            block *= self._windows[: len(chosen)]
+            block = stretches[starts[first : first + rows]].astype(np.float32, copy=False)
+            block *= self._windows[: len(block)]
             np.matmul(self._spectra.power(block), self._filters, out=power[first : first + rows])
         if self._pending.dtype == np.int16:
             power *= np.float32(INT16_SCALE**-2)
         # A window that reaches into digital silence sees a dip and a click that were never in the air.
         run = min(size, max(_SHORTEST_SILENCE, size // 16))
-        for edge in (stretches[:, :run], stretches[:, -run:]):
+        for edge in (stretches[:, :run], stretches[:, size - run : size]):
             suspects = np.flatnonzero(edge[starts, 0] == 0)
             power[suspects[~edge[starts[suspects]].any(axis=1)]] = 0
         return power
