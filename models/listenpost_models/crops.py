@@ -18,7 +18,10 @@ _MIX_DB = (-15, 3)
 _FAINTEST_DB = 18
 # An excerpt under this many frames long has no room to move in, and is turned round instead.
 _TIGHT_FRAMES = 1.1
-_ROLL = 0.5
+# By this share of a frame: every call lies that near to the middle of some frame of a scan.
+_ROLL = 0.25
+# A detector picks frames that hold a call's edge too, so where in them the call lies says nothing.
+_ROLL_OF_PICKED = 0.5
 # Picked frames get up to this share of the negatives, and half of it once there are `_FEW_PICKED`.
 _PICKED_SHARE = 0.25
 _FEW_PICKED = 20
@@ -147,7 +150,8 @@ class Cropper:
         size = bank.edges[excerpt + 1] - first
         tight = size <= _TIGHT_FRAMES * self._columns
         length = np.where(tight, np.maximum(length, size), length)
-        roll = self._rng.uniform(-_ROLL, _ROLL, len(anchor)) * self._columns
+        most = np.where(bank.picked[excerpt], _ROLL_OF_PICKED, _ROLL)
+        roll = self._rng.uniform(-most, most) * self._columns
         offset = np.where(tight, roll, np.clip(start - first, 0, np.maximum(size - length, 0)))
         steps = (np.arange(self._columns) + 0.5) / self._columns
         places = np.floor(offset[:, None] + steps * length[:, None]).astype(np.int64)

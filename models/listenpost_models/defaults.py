@@ -35,7 +35,8 @@ def make_front_end(frame_s: float, band: Band) -> FrontEnd:
     _check(frame_s, band)
     column_s = frame_s / _COLUMNS
     balanced_s = 2 * math.sqrt(column_s * _BANDS / (band[1] - band[0]))
-    window_s = float(f"{min(max(balanced_s, 1.25 * column_s), frame_s / 4):.3g}")
+    # A window under two columns long all but misses the sound between them.
+    window_s = float(f"{min(max(balanced_s, 2 * column_s), frame_s / 4):.3g}")
     return _front_end(frame_s, band, window_s=window_s, bands=_BANDS, columns=_COLUMNS)
 
 

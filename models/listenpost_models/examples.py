@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from listenpost_edge.recorders.audio import open_audio
+from listenpost_edge.recorders.audio import EmptyError, open_audio
 from listenpost_edge.recorders.find import absolute
 from listenpost_edge.recorders.identify import identify
 from listenpost_proto.errors import ListenpostError, UnreadableError
@@ -38,6 +38,8 @@ def label_examples(paths: Sequence[Path], targets: Sequence[str], frame_s: float
             try:
                 folder.recordings[path] = identify(path)
                 named[path] = _target_of(path, root, targets)
+            except EmptyError:
+                continue
             except UnreadableError as error:
                 folder.unreadable[path] = str(error)
     if not targets:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from listenpost_edge.recorders.audio import open_audio
+from listenpost_edge.recorders.audio import EmptyError, open_audio
 from listenpost_edge.recorders.find import find_recordings
 from listenpost_edge.recorders.identify import identify
 from listenpost_edge.recorders.index import index_audio
@@ -65,7 +65,9 @@ def label_recordings(
                 with open_audio(path):
                     folder.unlabelled.append(path)
         except UnreadableError as error:
-            folder.unreadable[path] = str(error)
+            # Recorders leave empty files, and only one with labels is a loss.
+            if path in rows or not isinstance(error, EmptyError):
+                folder.unreadable[path] = str(error)
 
     # Copies pool their labels, or a call boxed in one would be a negative in the other.
     for same in copies.values():

@@ -111,6 +111,12 @@ def fastest_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
+def quick_precision(network: nn.Module) -> torch.autocast:
+    """Large networks train nearly twice as fast in bfloat16 if the CPU has it, and far slower if not."""
+    is_native = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    return torch.autocast("cpu", torch.bfloat16, enabled=network.training and is_native)
+
+
 def device_of(network: nn.Module) -> torch.device:
     return next(network.parameters()).device
 

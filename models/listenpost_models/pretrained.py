@@ -1,6 +1,7 @@
 """Weights trained on ImageNet, from Hugging Face or from the user's disk."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -31,7 +32,7 @@ class Pretrained:
             return
         wanted = network.state_dict()
         if any(key not in self.tensors or self.tensors[key].shape != x.shape for key, x in wanted.items()):
-            raise ListenpostError(f"The weights are not those of a network like {self.name}")
+            raise ListenpostError(f"The weights are not those of {self.name}. {_advice(self.name)}")
         network.load_state_dict({key: self.tensors[key] for key in wanted})
 
 
@@ -47,9 +48,14 @@ def find_pretrained(name: str, given: str | None) -> Pretrained:
         data = path.read_bytes()
         return Pretrained(name, load(data), sha256(data))
     except OSError as error:
-        raise ListenpostError(f"Cannot read the weights {path}: {error.strerror}") from None
+        raise ListenpostError(f"Cannot read the weights {path}: {error.strerror}. {_advice(name)}") from None
     except SafetensorError:
         raise ListenpostError(f"{path} is not a safetensors file. {_advice(name)}") from None
+
+
+def joint_hash(several: Iterable[Pretrained]) -> str | None:
+    hashes = "".join(one.sha256 or "" for one in several)
+    return sha256(hashes.encode()) if hashes else None
 
 
 def _in_folder(path: Path, name: str) -> Path:
@@ -75,6 +81,6 @@ def _download(name: str) -> Path:
 
 def _advice(name: str) -> str:
     return (
-        f"Save https://huggingface.co/{name}/resolve/main/{_FILE} in a folder, "
-        f"and name that with --weights or in {WEIGHTS_VARIABLE}."
+        f"Save https://huggingface.co/{name}/resolve/main/{_FILE} as FOLDER/{name.split('/')[-1]}/{_FILE}, "
+        f"and name FOLDER with --weights or in {WEIGHTS_VARIABLE}."
     )

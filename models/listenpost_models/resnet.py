@@ -5,13 +5,6 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from .networks import FLOOR, Locating
-from .pretrained import Pretrained
-
-VERIFIER_WEIGHTS = "timm/resnet18.a1_in1k"
-# Without its first strides a ResNet would see fine notes, but at four times the cost. This is between.
-_VERIFIER_ZOOM = 1.5
-
 
 class ResNet(nn.Module):
     """Up to the last map of features. `blocks` counts each stage's, and later stages may be left out."""
@@ -56,33 +49,3 @@ class _Block(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         change: Tensor = self.bn2(self.conv2(self.bn1(self.conv1(features)).relu_()))
         return torch.relu_(change + self.downsample(features))
-
-
-class LargeNetwork(Locating):
-    """The verifier's core: three stages of a ResNet-18, of which the first keeps its pretrained weights."""
-
-    def __init__(self, targets: int, pretrained: Pretrained) -> None:
-        body = ResNet((2, 2, 2))
-        super().__init__(body.channels, targets)
-        pretrained.load_into(body)
-        # A grey picture needs only the sum of the colours' filters.
-        body.conv1.weight = nn.Parameter(body.conv1.weight.detach().sum(1, keepdim=True))
-        if pretrained.sha256:
-            for part in (body.conv1, body.bn1, body.get_submodule("layer1")):
-                part.requires_grad_(False)
-        self.body = body
-        for layer in (self.head, self.locator):
-            nn.init.zeros_(layer.weight)
-            nn.init.constant_(layer.bias, -1.5 if targets == 1 else -3)
-        # Pictures are the same anywhere, and calls are not.
-        self.pitch = nn.Parameter(torch.zeros(2, body.channels // 2))
-
-    def features(self, frames: Tensor) -> Tensor:
-        size = [round(_VERIFIER_ZOOM * side) for side in frames.shape[1:]]
-        pictures = nn.functional.interpolate(frames.clamp(min=FLOOR)[:, None], size, mode="bilinear")
-        first, second, third = map(self.body.get_submodule, self.body.stages)
-        features = second(first(self.body.stem(pictures)))
-        heights = torch.linspace(-1, 1, features.shape[3], device=frames.device)
-        pitch = 10 * torch.stack([heights, torch.cos(torch.pi * heights)], dim=1) @ self.pitch
-        deepest: Tensor = third(features + pitch.T[:, None, :])
-        return deepest

@@ -11,7 +11,7 @@ from scipy.special import expit
 from listenpost_edge.pipeline.frontend import Floats
 
 from .bank import Bank, Ints
-from .course import Progress
+from .course import Progress, stages
 from .crops import Cropper, Crops
 from .networks import Locating, device_of
 from .parallel import map_in_halves
@@ -38,21 +38,28 @@ class Opinions:
 
 
 def ask_teachers(
-    large: Locating,
+    large: Sequence[Locating],
     small: Sequence[Locating],
     pool: Bank,
     most: int,
     rng: np.random.Generator,
     progress: Progress,
 ) -> Opinions:
-    """The small networks screen all of the pool, so that the large one sees `most` frames worth its time."""
+    """The small networks screen the pool, so that the large ones see `most` frames worth their time."""
     starts = pool.negatives
-    screened = [_logits(network, pool, starts, lambda share: None) for network in small]
-    frames, moments = (np.mean(logits, axis=0) for logits in zip(*screened, strict=True))
+    frames, moments = _mean([_logits(network, pool, starts, lambda share: None) for network in small])
     chosen = np.sort(rng.choice(len(starts), min(most, len(starts)), replace=False, p=_chances(frames)))
-    its_frames, its_moments = _logits(large, pool, starts[chosen], progress)
-    frames, moments = (frames[chosen] + its_frames) / 2, (moments[chosen] + its_moments) / 2
+    # The small networks have one voice between them.
+    voices = [(frames[chosen], moments[chosen])]
+    for network, stage in zip(large, stages(progress, *[1] * len(large)), strict=True):
+        voices.append(_logits(network, pool, starts[chosen], stage))
+    frames, moments = _mean(voices)
     return Opinions(pool, starts[chosen], expit(frames), expit(moments), _chances(frames))
+
+
+def _mean(voices: Sequence[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
+    frames, moments = (np.mean(logits, axis=0) for logits in zip(*voices, strict=True))
+    return frames, moments
 
 
 def _chances(logits: Floats) -> NDArray[np.float64]:

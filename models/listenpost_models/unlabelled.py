@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from listenpost_edge.recorders.audio import EmptyError
 from listenpost_edge.recorders.identify import identify
 from listenpost_proto.errors import UnreadableError
 from listenpost_proto.spans import subtract
@@ -43,6 +44,8 @@ def sample_unlabelled(
     for index in np.random.default_rng(seed).permutation(len(paths))[:MAX_FILES]:
         try:
             recording = identify(paths[index])
+        except EmptyError:
+            continue
         except UnreadableError as error:
             unreadable(paths[index], str(error))
             continue

@@ -23,6 +23,7 @@ def test_the_command_trains_on_a_mixed_card_and_names_what_it_left_out(tmp_path)
         labels["high"] += rows(name, "high", high, 3000)
     write_audio(audio / "unlabelled.wav", beeps(5, seed=9))
     (audio / "broken.wav").write_text("not audio")
+    (audio / "empty.wav").touch()
     for name, text in labels.items():
         (tmp_path / f"{name}.csv").write_text(text)
 
@@ -41,6 +42,7 @@ def test_the_command_trains_on_a_mixed_card_and_names_what_it_left_out(tmp_path)
         "low: cannot tell",
     ):
         assert result.stderr.count(text) == 1, result.stderr
+    assert "empty.wav" not in result.stderr
     assert sorted(path.name[6:] for path in model.parent.iterdir()) == ["doubts.csv", "onnx", "report.html"]
 
     detector = Detector.load(model)

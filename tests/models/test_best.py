@@ -41,7 +41,10 @@ def test_it_writes_a_small_detector_that_names_its_verifier(study):
     verifier = Detector.load(folder / "m.verifier.onnx")
     assert (trained.card.verifier, verifier.card.is_verifier) == (verifier.id, True)
     assert trained.path.stat().st_size < 10**6
-    assert trained.card.training.weights == pretrained.find_pretrained("timm/resnet18.a1_in1k", None).sha256
+    names = "timm/resnet18.a1_in1k", "timm/convnext_atto.d2_in1k"
+    assert trained.card.training.weights == pretrained.joint_hash(
+        pretrained.find_pretrained(x, None) for x in names
+    )
     # Gates must know that the unlabelled recording was trained on.
     assert len(trained.card.training.recordings) == 4
 

@@ -1,4 +1,4 @@
-"""The recipe `best`: a pretrained verifier, fine-tuned, teaches the small network on all the audio."""
+"""The recipe `best`: pretrained networks, fine-tuned, teach the small network on all the audio."""
 
 from ..bank import load_bank
 from ..calibration import choose_context_weight
@@ -6,9 +6,9 @@ from ..course import Course, Fit, Progress, stages
 from ..crops import sample_crops
 from ..fitting import fit, fit_small, small_plan
 from ..folds import cross_validate
+from ..large_networks import LargeConvNext, LargeResNet
 from ..networks import fastest_device
-from ..pretrained import find_pretrained
-from ..resnet import VERIFIER_WEIGHTS, LargeNetwork
+from ..pretrained import find_pretrained, joint_hash
 from ..teaching import ask_teachers
 from ..unlabelled import load_pool, presume
 from .quick import Settings
@@ -17,7 +17,7 @@ __all__ = ["Settings", "train"]
 
 # Each as a share of the steps of `quick`.
 _FOLD = 0.5
-_LARGE_FOR_ONE_TARGET = 0.25
+_LARGE_FOR_ONE_TARGET = 0.35
 _LARGE_FOR_SEVERAL = 0.45
 _STUDENT = 1.5
 # Frames that the large network gives its opinion of, for each step of the student.
@@ -25,10 +25,12 @@ _OPINIONS = 2.5
 
 
 def train(course: Course, settings: Settings, progress: Progress) -> Fit:
-    pretrained = find_pretrained(VERIFIER_WEIGHTS, course.weights)
-    large = LargeNetwork(len(course.targets), pretrained).to(fastest_device())
+    pretrained = {
+        kind: find_pretrained(kind.WEIGHTS, course.weights) for kind in (LargeResNet, LargeConvNext)
+    }
+    large = [kind(len(course.targets), x).to(fastest_device()) for kind, x in pretrained.items()]
     plan, rng = small_plan(len(course.targets), settings.steps), course.rng
-    presuming, measuring, tuning, asking, learning = stages(progress, 1, 8, 25, 5, 8)
+    presuming, measuring, tuning, asking, learning = stages(progress, 1, 8, 34, 6, 9)
 
     presumed = presume(course, plan, presuming)
     bank = load_bank([*course.sources, *presumed], course.names, course.front_end, rng).check(course.names)
@@ -36,15 +38,19 @@ def train(course: Course, settings: Settings, progress: Progress) -> Fit:
     # They teach too, so one is needed even where there are too few calls to hold any out.
     small = folds.networks or [fit_small(bank, plan.times(_FOLD), rng, measuring)]
     share = _LARGE_FOR_ONE_TARGET if len(course.targets) == 1 else _LARGE_FOR_SEVERAL
-    fit(large, bank, plan.times(share)._replace(crops=16, adam_rate=1e-3, muon_rate=0), rng, tuning)
+    for network, stage in zip(large, stages(tuning, *[1] * len(large)), strict=True):
+        its_plan = plan.times(share * network.STEPS)._replace(
+            crops=16, adam_rate=network.ADAM_RATE, muon_rate=0
+        )
+        fit(network, bank, its_plan, rng, stage)
 
     plan = plan.times(_STUDENT)
     opinions = ask_teachers(large, small, load_pool(course), round(_OPINIONS * plan.steps), rng, asking)
     student = fit_small(bank, plan, rng, learning, opinions)
 
     crops = sample_crops(bank, rng)
-    members = [large.cpu(), student, *small]
-    shares = [0.4, 0.4, *[0.2 / len(small)] * len(small)]
+    members = [*(network.cpu() for network in large), student]
+    shares = [1 / len(members)] * len(members)
     return Fit(
         network=folds.calibrate([student], [1], crops),
         verifier=folds.calibrate(members, shares, crops),
@@ -52,5 +58,5 @@ def train(course: Course, settings: Settings, progress: Progress) -> Fit:
         held_out=folds.held_out,
         examples=crops,
         context_weight=choose_context_weight(folds.held_out, folds.calibrated),
-        weights=pretrained.sha256,
+        weights=joint_hash(pretrained.values()),
     )

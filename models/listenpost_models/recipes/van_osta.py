@@ -16,7 +16,7 @@ from listenpost_proto.errors import ListenpostError
 from ..course import Course, Fit, Progress, RecipeSettings, stages
 from ..frame_sets import FrameSet, load_frames, shifted_calls
 from ..held_out import HeldOut
-from ..networks import fastest_device, logits_of
+from ..networks import fastest_device, logits_of, quick_precision
 from ..pretrained import Pretrained, find_pretrained
 from ..resnet import ResNet
 from ..sources import Source
@@ -58,7 +58,9 @@ class VanOstaNetwork(nn.Module):
         if self._size:
             pictures = nn.functional.interpolate(pictures, (self._size, self._size), mode="bilinear")
         means, spreads = (frames.new_tensor(x)[:, None, None] for x in (_IMAGENET_MEANS, _IMAGENET_SPREADS))
-        logits: Tensor = self.head(self.body((pictures - means) / spreads).mean((2, 3)))
+        with quick_precision(self):
+            features = self.body((pictures - means) / spreads)
+        logits: Tensor = self.head(features.float().mean((2, 3)))
         return logits
 
 
