@@ -1,5 +1,7 @@
 """Telling whether a clip holds human speech, with the Silero voice activity model from the release."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import soxr
 
@@ -13,6 +15,7 @@ from .frontend import Floats
 _RATE = 16000
 _WINDOW = 512
 _CONTEXT = 64
+_WINDOWS_A_BLOCK = 64
 # A word that the clip cuts short is judged whole.
 MARGIN_S = 0.5
 _HIGH_PASS_HZ = 150
@@ -38,16 +41,22 @@ class SpeechFilter:
         return self._is_speech(_prepare(soxr.resample(samples, source.sample_rate, _RATE)))
 
     def _is_speech(self, samples: Floats) -> bool:
-        samples = np.pad(samples, (_CONTEXT, 0))
-        feed = {"state": np.zeros((2, 1, 128), np.float32), "sr": np.array(_RATE)}
         run = 0
-        for stop in range(_CONTEXT + _WINDOW, len(samples) + 1, _WINDOW):
-            feed["input"] = samples[None, stop - _WINDOW - _CONTEXT : stop]
-            chance, feed["state"] = self._session.run(None, feed)
-            run = run + 1 if chance[0, 0] > _THRESHOLD else 0
+        for chance in self._chances(samples):
+            run = run + 1 if chance > _THRESHOLD else 0
             if run == _RUN:
                 return True
         return False
+
+    def _chances(self, samples: Floats) -> Iterator[float]:
+        """Of speech, in each whole window. The model's state is carried from one block to the next."""
+        starts = np.arange(len(samples) // _WINDOW) * _WINDOW
+        samples = np.pad(samples, (_CONTEXT, 0))
+        hidden = cell = np.zeros((1, 1, 128), np.float32)
+        for first in range(0, len(starts), _WINDOWS_A_BLOCK):
+            windows = samples[starts[first : first + _WINDOWS_A_BLOCK, None] + np.arange(_CONTEXT + _WINDOW)]
+            chances, hidden, cell = self._session.run(None, {"input": windows, "h": hidden, "c": cell})
+            yield from chances.ravel().tolist()
 
 
 def _prepare(samples: Floats) -> Floats:

@@ -18,7 +18,7 @@ from .tables import Release, Rollout
 @cache
 def speech_model_path() -> Path:
     # Found without importing its package, which would import torch.
-    return Path(str(distribution("silero-vad").locate_file("silero_vad/data/silero_vad.onnx")))
+    return Path(str(distribution("silero-vad").locate_file("silero_vad/data/silero_vad_16k_sequence.onnx")))
 
 
 @cache
