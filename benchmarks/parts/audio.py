@@ -12,10 +12,10 @@ RATE = 32000
 LOW_RATE = 12000
 
 
-def long_file(path, seconds, rate=RATE):
+def long_file(path, seconds, rate=RATE, subtype="PCM_16"):
     """One minute over and over."""
     minute, _ = soundscape(60, 100, rate)
-    with soundfile.SoundFile(path, "w", rate, 1) as file:
+    with soundfile.SoundFile(path, "w", rate, 1, subtype) as file:
         for done in range(0, seconds, 60):
             file.write(minute[: (seconds - done) * rate])
     return path

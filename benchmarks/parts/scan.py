@@ -17,9 +17,9 @@ def long_files(bench):
         with bench.step(f"Scan: {work}", "command", minutes, "min"):
             command("scan", audio, "--model", bench.options.detector(detector), "-o", output, *options)
 
-    def recording(usual_minutes, rate=RATE, suffix="wav"):
+    def recording(usual_minutes, rate=RATE, suffix="wav", subtype="PCM_16"):
         minutes = bench.size(usual_minutes)
-        return long_file(bench.folder / f"long.{suffix}", 60 * minutes, rate), minutes
+        return long_file(bench.folder / f"long.{suffix}", 60 * minutes, rate, subtype), minutes
 
     wav, minutes = recording(10)
     scan("one WAV file, 32 kHz", wav, minutes)
@@ -30,6 +30,7 @@ def long_files(bench):
     scan("`--scores`", wav, minutes, "default", *scores)
     scan("`--scores`, 20 targets", wav, minutes, "twenty", *scores)
     scan("`--clips --format raven`", wav, minutes, "default", "--clips", "--format", "raven")
+    scan("24-bit WAV, 48 kHz", *recording(3, 48000, subtype="PCM_24"))
     scan("FLAC, 44.1 kHz", *recording(3, 44100, "flac"))
     scan("2 kHz, 50-800 Hz, frames of 4 s", *recording(30, 2000), "low")
     fast = recording(1, 384_000)
