@@ -2,7 +2,7 @@ import json
 from datetime import timedelta
 from unittest.mock import patch
 
-from sqlalchemy import select, update
+from sqlalchemy import delete, event, insert, select, update
 
 from listenpost_proto.base import derive_id
 from listenpost_server.audits.tables import Audit, AuditUnit
@@ -111,3 +111,28 @@ def test_within_a_day_a_label_or_a_longer_time_brings_the_audio_back(study, clie
     a_day_later(study)
     assert with_audio(study) == {second.id}
     assert [row.id for row in rows(study, ClipRow, ClipRow.removed.is_not(None))] == [first.id]
+
+
+@sqlite_only
+def test_ten_times_the_clips_take_the_database_ten_times_the_steps(study, monkeypatch):
+    monkeypatch.setattr(retention, "_AT_ONCE", 50)
+    keep_for(study, 30)
+    send(study, report())
+    old = {"recording_id": recording().id, "reason": "best", "start": 0, "end": 2, "sha256": "0" * 64}
+    old["created"], steps = now() - timedelta(days=100), []
+    event.listen(
+        study.engine, "checkout", lambda raw, *_: raw.set_progress_handler(lambda: steps.append(1), 100)
+    )
+
+    def steps_for(count):
+        with study.write() as session:
+            session.execute(delete(Removal))
+            session.execute(delete(ClipRow))
+            session.execute(insert(ClipRow), [{"id": derive_id(n), **old} for n in range(count)])
+        steps.clear()
+        remove_old_clips(study)
+        taken = len(steps)
+        assert len(rows(study, Removal)) == count
+        return taken
+
+    assert steps_for(1000) < 12 * steps_for(100)

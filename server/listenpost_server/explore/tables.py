@@ -62,5 +62,5 @@ class ShownSound(Base):
     )
     lot: Mapped[int] = mapped_column(BigInteger, primary_key=True, autoincrement=False)
     # None if it holds speech.
-    clip_id: Mapped[str | None] = mapped_column(ForeignKey(ClipRow.id))
+    clip_id: Mapped[str | None] = mapped_column(ForeignKey(ClipRow.id), index=True)
     sound: Mapped[bytes]

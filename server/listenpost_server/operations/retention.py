@@ -72,7 +72,9 @@ def _may_go(study: Study, digest: SQLColumnExpression[str | None]) -> ColumnElem
         for key in table.foreign_keys
         if key.column.table is ClipRow.__table__ and table.name not in known
     ]
-    return and_(is_old, ClipRow.reason.in_(_REASONS), *(~need for need in needs))
+    # Not the bare column, or SQLite would go by its index, and so through all clips for each portion.
+    has_reason = ClipRow.reason.concat("").in_(_REASONS)
+    return and_(is_old, has_reason, *(~need for need in needs))
 
 
 def _in_portions(study: Study, condition: ColumnElement[bool]) -> Iterator[Sequence[str]]:

@@ -1103,6 +1103,7 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("exploration_id", "lot", name=op.f("pk_shown_sounds")),
     )
+    op.create_index(op.f("ix_shown_sounds_clip_id"), "shown_sounds", ["clip_id"], unique=False)
     op.create_table(
         "drift_flags",
         sa.Column("id", sa.Integer(), nullable=False),
