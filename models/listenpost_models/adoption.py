@@ -50,7 +50,8 @@ def adopt(course: Course, columns: Sequence[int], bank: Bank, unreviewed: Sequen
         counts = [min(multiple * target.calls, len(frames) // _FRAMES_FOR_EACH) for multiple in _ADOPTED]
         yeses, noes = map(describe, Cropper(bank, course.rng).contrast(column, _EXAMPLES))
         for index in _likest(descriptors, verdicts[:, column] == 0, yeses, noes, counts, course.rng):
-            adopted.append(_as_call(*frames[index], target.name, course.front_end.frame_s))
+            source, start = frames[int(index)]
+            adopted.append(_as_call(source, start, target.name, course.front_end.frame_s))
     return adopted
 
 

@@ -17,7 +17,7 @@ from .truth import UNCERTAIN
 # Fewer uncertain frames than this say too little of how often a person is unsure.
 MIN_UNCERTAIN = 10
 _SLOPES = (0.1, 5)
-_CONTEXT_WEIGHTS = (0, 0.15, 0.3, 0.45)
+_CONTEXT_WEIGHTS = (0, 0.15, 0.3, 0.45, 0.6)
 # What a weight must add to the average precision to be worth its next step.
 _CONTEXT_GAIN = 0.003
 

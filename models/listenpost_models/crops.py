@@ -84,17 +84,14 @@ class Cropper:
         _, first, stop, _ = self._bank.calls[chosen].T
         start = first - self._rng.random(count) * (self._columns - (stop - first))
         columns = self._place(self._bank, first, start, np.full(count, self._columns))
-        power, in_calls = (
-            self._cut(self._bank, columns),
-            (first[:, None] <= columns) & (columns < stop[:, None]),
-        )
+        power = self._cut(self._bank, columns)
+        in_calls = (first[:, None] <= columns) & (columns < stop[:, None])
         lacking = self._negative_weights * self._bank.absent[:, target]
         starts = self._bank.negatives[self.choose(lacking, count)]
         grounds = self._cut(self._bank, starts[:, None] + np.arange(self._columns))
-        lifted = grounds + np.stack(list(map(self._box, chosen, power, in_calls)))
-        return normalise(to_levels(np.concatenate([power[: len(calls)], lifted]))), normalise(
-            to_levels(grounds)
-        )
+        boxes = np.stack([self._box(*one) for one in zip(chosen.tolist(), power, in_calls, strict=True)])
+        with_calls = np.concatenate([power[: len(calls)], grounds + boxes])
+        return normalise(to_levels(with_calls)), normalise(to_levels(grounds))
 
     def choose(self, weights: Doubles, count: int) -> Ints:
         return self._rng.choice(len(weights), count, p=weights / weights.sum())

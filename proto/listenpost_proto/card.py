@@ -110,7 +110,7 @@ class Card(Record):
     is_verifier: bool = False
     # On a detector's card, the id of the verifier that was trained with it.
     verifier: Id | None = None
-    # On a verifier's, how much the two neighbouring frames count in its opinion of a frame.
+    # On a verifier's, how far a frame's logit is raised towards that of a higher neighbour.
     context_weight: Score = 0
 
     @model_validator(mode="after")

@@ -71,7 +71,7 @@ def test_verifying_scores_only_the_highest_frames_again(study, tmp_path):
         scores[name] = np.array([float(row["score"]) for row in read(tmp_path / "s.csv")])
         assert [(x.start, x.end) for x in found] == [(9.5, 11)]
     assert Detector.load(trained.verifier).card.context_weight == 0
-    is_high = scores["own"] >= trained.card.targets[0].no_below / 10
+    is_high = scores["own"] >= trained.card.targets[0].no_below / 4
     assert not np.allclose(scores["own"], scores["its"], atol=1e-5)
     np.testing.assert_allclose(scores["both"], np.where(is_high, scores["its"], scores["own"]), atol=1e-6)
 

@@ -15,6 +15,8 @@ Floats = NDArray[np.float32]
 
 # The products' cost for each sample grows with the root of this, and an FFT's hardly at all.
 _MOST_BINS_FOR_PRODUCTS = 400
+# Their weights are up to forty times a window's size.
+_LONGEST_FOR_PRODUCTS = 2**14
 # Floats that the widest processors take at once.
 _LANES = 16
 
@@ -31,8 +33,8 @@ class Spectra(Protocol):
 
 def plan_spectra(size: int, low: float, high: float) -> Spectra:
     """For windows of `size` samples. The band's edges are in cycles a sample."""
-    kind = _Products if (high - low) * size <= _MOST_BINS_FOR_PRODUCTS else _Fft
-    return kind(size, low, high)
+    is_small = size <= _LONGEST_FOR_PRODUCTS and (high - low) * size <= _MOST_BINS_FOR_PRODUCTS
+    return (_Products if is_small else _Fft)(size, low, high)
 
 
 class _Fft:

@@ -11,7 +11,7 @@ from .detector import Detector, Scores, to_scores
 from .frontend import Floats
 
 # Of the threshold for no. A frame under this has almost no chance of being turned into a yes.
-_VERIFY_FROM = 0.1
+_VERIFY_FROM = 0.25
 
 
 class VerifiedDetector(Detector):
@@ -45,10 +45,9 @@ def load_verifier(detector: Path, card: Card) -> Detector:
 
 
 def with_context(logits: Scores, weight: float) -> Scores:
-    """Each of a run of frames, drawn by `weight` towards the mean of its two neighbours."""
+    """Each of a run of frames, raised by `weight` of the way towards a neighbour that scores higher."""
     before, after = np.concatenate([logits[:1], logits[:-1]]), np.concatenate([logits[1:], logits[-1:]])
-    around = sum(np.where(np.isnan(side), logits, side) for side in (before, after)) / 2
-    return np.asarray((1 - weight) * logits + weight * around)
+    return np.asarray((1 - weight) * logits + weight * np.fmax(logits, np.fmax(before, after)))
 
 
 def second_opinions(scores: Scores, verifier: Detector) -> Scores:

@@ -17,9 +17,8 @@ __all__ = ["Settings", "train"]
 
 # Each as a share of the steps of `quick`.
 _FOLD = 0.5
-_LARGE_FOR_ONE_TARGET = 0.35
-_LARGE_FOR_SEVERAL = 0.45
-_STUDENT = 1.5
+_LARGE_FOR_ONE_TARGET, _LARGE_FOR_SEVERAL = 0.35, 0.45
+_STUDENT_FOR_ONE_TARGET, _STUDENT_FOR_SEVERAL = 1.5, 2.25
 # Frames that the large network gives its opinion of, for each step of the student.
 _OPINIONS = 2.5
 
@@ -37,14 +36,15 @@ def train(course: Course, settings: Settings, progress: Progress) -> Fit:
     folds = cross_validate(course, presumed, plan.times(_FOLD), measuring)
     # They teach too, so one is needed even where there are too few calls to hold any out.
     small = folds.networks or [fit_small(bank, plan.times(_FOLD), rng, measuring)]
-    share = _LARGE_FOR_ONE_TARGET if len(course.targets) == 1 else _LARGE_FOR_SEVERAL
+    is_one = len(course.targets) == 1
+    share = _LARGE_FOR_ONE_TARGET if is_one else _LARGE_FOR_SEVERAL
     for network, stage in zip(large, stages(tuning, *[1] * len(large)), strict=True):
         its_plan = plan.times(share * network.STEPS)._replace(
             crops=16, adam_rate=network.ADAM_RATE, muon_rate=0
         )
         fit(network, bank, its_plan, rng, stage)
 
-    plan = plan.times(_STUDENT)
+    plan = plan.times(_STUDENT_FOR_ONE_TARGET if is_one else _STUDENT_FOR_SEVERAL)
     opinions = ask_teachers(large, small, load_pool(course), round(_OPINIONS * plan.steps), rng, asking)
     student = fit_small(bank, plan, rng, learning, opinions)
 
