@@ -57,10 +57,9 @@ def sample_unlabelled(
     return list(sample.values())
 
 
-def load_pool(course: Course) -> Bank:
-    """All audio, whatever is known of it, as a bank whose `negatives` are its frames."""
-    everything = (*course.sources, *course.unlabelled)
-    sources = [x.bare().presuming({"any": [(0, x.duration_s)]}) for x in everything]
+def load_pool(audio: Sequence[Source], course: Course) -> Bank:
+    """That audio, whatever is known of it, as a bank whose `negatives` are its frames."""
+    sources = [x.bare().presuming({"any": [(0, x.duration_s)]}) for x in audio]
     return load_bank(sources, ["any"], course.front_end, course.rng)
 
 
