@@ -47,7 +47,10 @@ class Storage:
 
     def put_many(self, contents: Sequence[bytes]) -> list[str]:
         """Their digests, once all are stored. They wait for the disk or the network together."""
-        return list(side_by_side(self.put, contents))
+        # Writers of one key take turns, which some S3 services settle by waiting for seconds.
+        distinct = list(dict.fromkeys(contents))
+        digests = dict(zip(distinct, side_by_side(self.put, distinct), strict=True))
+        return [digests[content] for content in contents]
 
     def put_copy(self, source: Path) -> str:
         """For a file of any size."""

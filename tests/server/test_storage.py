@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import pytest
 
+from listenpost_proto.base import sha256
 from listenpost_server.database.base import now
 from listenpost_server.jobs.queue import claim, enqueue, update_running
 from listenpost_server.operations.bucket import Bucket
@@ -106,3 +107,10 @@ def test_copies_stay_within_their_room_except_for_a_running_job(study, client_of
     trim_copies(study)
     assert [path.exists() for path in paths] == [True, False, True, False]
     assert study.storage.path(digests[3]).stat().st_size == 400_000
+
+
+def test_equal_contents_are_written_once_and_each_gets_its_digest(tmp_path, monkeypatch):
+    storage, written = Storage(tmp_path), []
+    monkeypatch.setattr(storage, "put_as", lambda digest, content: written.append(content))
+    assert storage.put_many([b"a", b"b", b"a"]) == [sha256(x) for x in (b"a", b"b", b"a")]
+    assert sorted(written) == [b"a", b"b"]

@@ -124,7 +124,7 @@ def _with_audio_stored(study: Study, deliveries: list[Delivery]) -> list[Deliver
     try:
         names = iter(study.storage.put_many([one for one in audio if one]))
     except (OSError, StorageError) as error:
-        log.error("Cannot store clips: %s. Devices keep them and will try again.", error)
+        log.error("Cannot store clips, so devices keep them and will try again: %s", error)
         return [one for one, held in zip(deliveries, audio, strict=True) if not held]
     return [
         one._replace(sha256=next(names)) if held else one for one, held in zip(deliveries, audio, strict=True)
