@@ -22,7 +22,7 @@ def by_expert(audio):
 
 def test_panels_of_simulated_annotators_overtake_their_members_on_real_audio(shared_data):
     """A small version of benchmarks/studies.py, with annotators careless enough for it to show."""
-    plan, pieces = Plan("panel-size", panels=2, largest=5, steps=50), whale_clips(shared_data, 900, 5, 1.5)
+    plan, pieces = Plan("panel-size", panels=2, largest=5), whale_clips(shared_data, 900, 5, 1.5)
     result, aliases = run_study(plan, pieces, "upcall", EXPERT, WHALE_FRONT_END)
     alone, _, *panels, _ = (row.scores[bench.AP] for row in result.rows)
     assert [len(one.each) for one in (alone, *panels)] == [5, 2, 2, 2]
