@@ -101,6 +101,15 @@ def scan(audio: Path, model: Path, jobs: int = 1, watch: bool = False) -> tuple[
         return seconds, peak / 1e6, detections
 
 
+def cached(folder: Path) -> Path:
+    """Read it all, since a virtual machine may empty its page cache within seconds."""
+    for path in folder.iterdir():
+        with path.open("rb") as file:
+            while file.read(2**20):
+                pass
+    return folder
+
+
 def birdnet_speed(path: Path, seconds: int) -> float:
     """Multiples of real time on its best terms: no overlap, and no start-up or writing of results."""
     from ai_edge_litert.interpreter import Interpreter
@@ -161,7 +170,7 @@ def main() -> None:
         model = options.model or train_detector(Path(scratch))
         with recordings(options.hours, 60) as audio, on_cores(1):
             # In turns, so that a change in the machine's pace falls on both.
-            turns = [(birdnet_speed(audio / "0.wav", 600), scan(audio, model)) for _ in range(3)]
+            turns = [(birdnet_speed(audio / "0.wav", 600), scan(cached(audio), model)) for _ in range(3)]
         birdnet = float(np.median([speed for speed, _ in turns]))
         seconds, _, detections = sorted(result for _, result in turns)[1]
         ours = options.hours * 3600 / seconds
@@ -175,9 +184,11 @@ def main() -> None:
                 print(f"peak resident memory, a file of {name}: {scan(audio, model, watch=True)[1]:.0f} MB")
 
         with recordings(3, 60, "flac", 44100) as audio, on_cores(1):
-            decoding, scanning = decoding_seconds(audio), scan(audio, model)[0]
+            pairs = [(decoding_seconds(cached(audio)), scan(audio, model)[0]) for _ in range(3)]
+        decoding, scanning = np.median(pairs, axis=0)
         print(f"3 h of 44.1 kHz FLAC: scan {scanning:.1f} s ({3 * 3600 / scanning:.0f} x real time)")
         print(f"  decoding alone {decoding:.1f} s ({3 * 3600 / decoding:.0f} x real time)")
+        print(f"  {scanning / decoding:.2f} times as long (medians of 3)")
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from listenpost_proto.card import FrontEnd
 
@@ -18,6 +18,7 @@ _RATE_PER_HZ = 2.92
 _KAISER_BETA = 7.86
 # Samples converted at a time: few enough to stay in cache, and for OpenBLAS to multiply them in place.
 _PIECE_SAMPLES = 60_000
+_NOTHING: NDArray[Any] = np.empty(0, np.int16)
 
 
 def decimation_factor(front_end: FrontEnd, sample_rate: int) -> int:
@@ -36,41 +37,58 @@ class Decimator:
     def __init__(self, factor: int) -> None:
         self._factor = factor
         self._block = _OUTPUTS * factor
-        self._pending: NDArray[Any] = np.empty(0, np.int16)
+        self._pending = _NOTHING
         self._is_begun = False
 
-    def feed(self, samples: NDArray[Any]) -> NDArray[Any]:
+    def feed(self, samples: NDArray[Any], after: NDArray[Any] = _NOTHING) -> NDArray[Any]:
+        """The outputs come behind `after`, which spares the caller a copy of them all."""
         if self._factor == 1:
-            return samples
-        self._pending = np.concatenate([self._pending, samples])
-        return self._emit() if len(self._pending) >= 2 * self._block else np.empty(0, np.float32)
+            return np.concatenate([after, samples])
+        if self._is_begun:
+            return self._emit(samples, after)
+        if len(self._pending) + len(samples) < 2 * self._block:
+            self._pending = np.concatenate([self._pending, samples])
+            return after.astype(np.float32)
+        opening = np.concatenate([self._pending, samples[: self._block]])
+        mirrored = opening[self._block // 2 : 0 : -1]
+        self._pending, self._is_begun = np.concatenate([mirrored, self._pending]), True
+        return self._emit(samples, after)
 
     def finish(self) -> NDArray[Any]:
         if not len(self._pending):
             return self._pending
         left = len(self._pending) - self._is_begun * self._block // 2
-        self._pending = np.pad(self._pending, (0, 2 * self._block), "reflect")
-        return self._emit()[: -(-left // self._factor)]
+        beyond = np.pad(self._pending, (0, 2 * self._block), "reflect")[len(self._pending) :]
+        return self.feed(beyond)[: -(-left // self._factor)]
 
-    def _emit(self) -> NDArray[np.float32]:
-        if not self._is_begun:
-            self._pending, self._is_begun = np.pad(self._pending, (self._block // 2, 0), "reflect"), True
-        count = len(self._pending) // self._block - 1
-        blocks = self._pending[: (count + 1) * self._block].reshape(-1, self._block)
-        self._pending = self._pending[count * self._block :]
+    def _emit(self, samples: NDArray[Any], after: NDArray[Any]) -> NDArray[np.float32]:
+        pending, size = self._pending, self._block
+
+        def cut(start: int, stop: int, dtype: DTypeLike) -> NDArray[Any]:
+            """Of the pending samples and the new ones, without joining them all."""
+            fresh = samples[max(0, start - len(pending)) : max(0, stop - len(pending))]
+            return np.concatenate([pending[start:stop], fresh], dtype=dtype)
+
+        total, kind = len(pending) + len(samples), np.result_type(pending, samples)
+        count = total // size - 1
+        self._pending = cut(count * size, total, kind)
+        joined = np.empty(len(after) + count * _OUTPUTS, np.float32)
+        joined[: len(after)] = after
+        outputs = joined[len(after) :].reshape(count, _OUTPUTS)
         # Triggered recordings are mostly silence, and can last for days.
-        if not blocks[0, 0] and not blocks.any():
-            return np.zeros(count * _OUTPUTS, np.float32)
-        weights = _weights(self._factor) / (INT16_SCALE if blocks.dtype == np.int16 else 1)
-        outputs = np.empty((count, _OUTPUTS), np.float32)
-        rows = max(8, _PIECE_SAMPLES // self._block)
+        if not pending.any() and not samples.any():
+            outputs[:] = 0
+            return joined
+        weights = _weights(self._factor) / (INT16_SCALE if kind == np.int16 else 1)
+        rows = max(8, _PIECE_SAMPLES // size)
         for first in range(0, count, rows):
-            piece, out = blocks[first : first + rows + 1].astype(np.float32), outputs[first : first + rows]
+            out = outputs[first : first + rows]
+            piece = cut(first * size, (first + len(out) + 1) * size, np.float32).reshape(-1, size)
             # Each block's outputs need the next block too. Every other such pair lies end to end.
             for odd in (0, 1):
-                pairs = piece[odd:][: 2 * len(out[odd::2])].reshape(-1, 2 * self._block)
+                pairs = piece[odd:][: 2 * len(out[odd::2])].reshape(-1, 2 * size)
                 np.matmul(pairs, weights, out=out[odd::2])
-        return outputs.ravel()
+        return joined
 
 
 @lru_cache(maxsize=16)

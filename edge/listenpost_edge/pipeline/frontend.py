@@ -26,7 +26,7 @@ Samples = NDArray[Any]
 _DB_PER_UNIT = 8
 _POWER_FLOOR = 1e-24
 # Samples transformed at a time: few enough to stay in the processor's cache.
-_BLOCK_SAMPLES = 2**16
+_BLOCK_SAMPLES = 2**17
 # Fewer zeros in a row also occur in quiet recordings.
 _SHORTEST_SILENCE = 32
 
@@ -49,7 +49,7 @@ class Spectrogram:
 
     def feed(self, samples: Samples) -> Floats:
         """The columns that these samples complete."""
-        self._pending = np.concatenate([self._pending, self._decimator.feed(samples)])
+        self._pending = self._decimator.feed(samples, after=self._pending)
         self._received += len(samples)
         starts = self._starts_of_due_columns()
         return self._emit(starts[starts + self._spectra.length <= self._pending_from + len(self._pending)])

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float32]
 
 # The products' cost for each sample grows with the root of this, and an FFT's hardly at all.
-_MOST_BINS_FOR_PRODUCTS = 400
-# Their weights are up to forty times a window's size.
+_MOST_BINS_FOR_PRODUCTS = 500
+# Their weights are up to 45 times a window's size.
 _LONGEST_FOR_PRODUCTS = 2**14
 # Floats that the widest processors take at once.
 _LANES = 16
