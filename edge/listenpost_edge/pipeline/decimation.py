@@ -66,8 +66,9 @@ class Decimator:
 
         def cut(start: int, stop: int, dtype: DTypeLike) -> NDArray[Any]:
             """Of the pending samples and the new ones, without joining them all."""
-            fresh = samples[max(0, start - len(pending)) : max(0, stop - len(pending))]
-            return np.concatenate([pending[start:stop], fresh], dtype=dtype)
+            if start >= len(pending):
+                return samples[start - len(pending) : stop - len(pending)].astype(dtype)
+            return np.concatenate([pending[start:stop], samples[: max(0, stop - len(pending))]], dtype=dtype)
 
         total, kind = len(pending) + len(samples), np.result_type(pending, samples)
         count = total // size - 1

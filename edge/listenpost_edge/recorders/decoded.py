@@ -15,7 +15,7 @@ from ..pipeline.frontend import Samples
 from .pcm import finite
 
 # Over all channels. A scan's block fits in one, and so is not copied.
-_PIECE_SAMPLES = 2**20
+_PIECE_SAMPLES = 2**21
 _FIRST_STEP = 4096
 _LONGEST_DAMAGE = 2**26
 

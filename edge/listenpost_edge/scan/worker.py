@@ -26,8 +26,8 @@ from .copies import Sketch
 
 # Raise this when the same file and detector would give another result, so that old ones are not reused.
 _RESULT_VERSION = 1
-# Twice the usual: a few more megabytes for a twentieth less time.
-_BLOCK_SAMPLES = 2**20
+# Four times the usual: a few more megabytes for less time between blocks.
+_BLOCK_SAMPLES = 2**21
 
 
 @dataclass(frozen=True)
@@ -119,7 +119,7 @@ def failed(cause: str) -> Outcome:
 def _open_detector(model: bytes, verifier: bytes | None) -> Detector:
     # Once it has freed a piece this large, glibc stops handing each block's memory back to the system
     # only to fault it in again, which took a twentieth of a scan's time.
-    np.empty(2**23, np.uint8)
+    np.empty(2**24, np.uint8)
     return VerifiedDetector(model, verifier) if verifier else Detector(model)
 
 
