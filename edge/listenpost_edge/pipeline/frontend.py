@@ -177,9 +177,10 @@ def _plan(front_end: FrontEnd, sample_rate: float) -> tuple[int, Floats, Spectra
     low_hz = min(front_end.low_hz, centres[0] - narrowest_hz)
     high_hz = min(max(front_end.high_hz, centres[-1] + narrowest_hz), sample_rate / 2)
     spectra = plan_spectra(size, low_hz / sample_rate, high_hz / sample_rate)
-    filters = mel_filters(front_end, spectra.frequencies * sample_rate, narrowest_hz)
+    filters = mel_filters(front_end, spectra.bins * sample_rate / spectra.length, narrowest_hz)
+    filters[2 * spectra.bins > spectra.length] = 0
     filters /= filters.sum(axis=0) * sample_rate * np.sum(window**2) / 2
     # One for each row of a block, which multiplies faster than a single one.
     windows = np.zeros((max(8, _BLOCK_SAMPLES // spectra.length // 8 * 8), spectra.length), np.float32)
-    windows[:, :size] = window
+    windows[:, :size] = window * spectra.length
     return size, windows, spectra, filters.astype(np.float32)
