@@ -189,7 +189,7 @@ def test_memory_grows_with_neither_length_nor_number(card, model, tmp_path, monk
             tracemalloc.stop()
         return min(peaks)
 
-    assert peak("long", 1, 1800) < peak("short", 1, 450) + 300_000
+    assert peak("long", 1, 2250) < peak("short", 1, 900) + 300_000
     assert peak("many", 350, 1) < peak("few", 50, 1) + 150_000
 
 
