@@ -9,6 +9,7 @@ import pytest
 
 import listenpost as api
 from listenpost_edge.pipeline.detector import Detector
+from listenpost_edge.pipeline.verification import second_opinions
 from listenpost_models import pretrained
 from tests.support import beeps, listenpost, tone_detector, write_audio
 
@@ -70,10 +71,12 @@ def test_verifying_scores_only_the_highest_frames_again(study, tmp_path):
         found = api.scan(audio, model, tmp_path / "out", scores=tmp_path / "s.csv", verify=verify).detections
         scores[name] = np.array([float(row["score"]) for row in read(tmp_path / "s.csv")])
         assert [(x.start, x.end) for x in found] == [(9.5, 11)]
-    assert Detector.load(trained.verifier).card.context_weight == 0
     is_high = scores["own"] >= trained.card.targets[0].no_below / 4
     assert not np.allclose(scores["own"], scores["its"], atol=1e-5)
-    np.testing.assert_allclose(scores["both"], np.where(is_high, scores["its"], scores["own"]), atol=1e-6)
+    expected = second_opinions(
+        np.where(is_high, scores["its"], scores["own"]), Detector.load(trained.verifier)
+    )
+    np.testing.assert_allclose(scores["both"], expected, atol=1e-6)
 
 
 def test_a_missing_or_foreign_verifier_is_refused(study, tmp_path):
