@@ -18,7 +18,7 @@ from .bank import Bank
 from .course import Course
 from .crops import Cropper
 from .held_out import reviewed_inputs, verdicts_of
-from .search.descriptors import SIZE, describe
+from .search.descriptors import describe
 from .search.likeness import fit_likeness, fit_space
 from .sources import Source
 
@@ -40,7 +40,7 @@ def adopt(course: Course, columns: Sequence[int], bank: Bank, unreviewed: Sequen
     frames = [(source, start) for source, starts, _ in parts for start in starts.tolist()]
     if len(frames) < _FRAMES_FOR_EACH:
         return []
-    descriptors = np.concatenate([np.empty((0, SIZE), np.float32), *(part[2] for part in parts)])
+    descriptors = np.concatenate([described for _, _, described in parts])
     verdicts = np.concatenate(
         [verdicts_of(x, course.names, starts, course.front_end) for x, starts, _ in parts]
     )
