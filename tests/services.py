@@ -21,12 +21,23 @@ _IS_ROOT = hasattr(os, "geteuid") and os.geteuid() == 0
 _PATH = f"{os.environ['PATH']}{os.pathsep}/usr/sbin"
 
 
+def _own_ports():
+    """Under the range from which the system picks ports for outgoing connections, and no other worker's."""
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+    ports = list(range(10_000 + worker, 30_000, int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1))))
+    secrets.SystemRandom().shuffle(ports)
+    return iter(ports)
+
+
+_UNUSED_PORTS = _own_ports()
+
+
 def free_port():
-    """Under the range from which the system picks ports for outgoing connections."""
-    while True:
-        port = 10_000 + secrets.randbelow(20_000)
+    """Never the same one twice: a port looks free until its program starts, and whenever that is killed."""
+    for port in _UNUSED_PORTS:
         with suppress(OSError), socket.create_server((LOOPBACK, port)):
             return port
+    raise RuntimeError("No port is left")
 
 
 def program(name):
