@@ -53,6 +53,17 @@ def test_white_noise_has_its_true_power_per_hertz():
         assert power.mean() == pytest.approx(0.01**2 / (rate / 2), rel=0.05)
 
 
+@pytest.mark.parametrize("columns", [4 / 3, 1.5, 2])
+def test_a_click_between_two_columns_keeps_half_its_power(columns):
+    front_end = FRONT_END.model_copy(update={"window_s": columns * FRONT_END.column_s})
+    powers = []
+    for place in range(4000, 4400, 7):
+        samples = np.full(8000, 1e-6, np.float32)
+        samples[place] = 1
+        powers.append(spectrogram(samples, front_end, 8000).sum())
+    assert min(powers) / max(powers) == pytest.approx(0.5, abs=0.05)
+
+
 def test_sample_rate_gain_and_sample_type_do_not_change_scores():
     samples = beeps(6, at=[1, 4.2], rate=32000, level=0.008)
     expected, _ = score(samples, 32000)

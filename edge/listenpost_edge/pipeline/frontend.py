@@ -16,7 +16,7 @@ from listenpost_proto.card import FrontEnd
 from listenpost_proto.errors import UnreadableError
 
 from .decimation import INT16_SCALE as INT16_SCALE
-from .decimation import Decimator, decimation_factor
+from .decimation import Decimator, decimation_factor, gains
 from .spectra import Floats as Floats
 from .spectra import Spectra, plan_spectra
 
@@ -41,7 +41,7 @@ class Spectrogram:
         # From here on, sizes and positions are in the decimator's samples.
         rate = sample_rate / self._factor
         self._step = front_end.column_s * rate
-        self._size, self._windows, self._spectra, self._filters = _plan(front_end, rate)
+        self._size, self._windows, self._spectra, self._filters = _plan(front_end, rate, self._factor)
         self._pending: Samples = np.empty(0, np.int16)
         self._pending_from = 0
         self._received = 0
@@ -57,7 +57,7 @@ class Spectrogram:
     def finish(self) -> Floats:
         """The last columns, whose windows reach past the end."""
         if self._received:
-            rest = np.concatenate([self._pending, self._decimator.finish()])
+            rest = self._decimator.finish(after=self._pending)
             self._pending = np.pad(rest, (0, self._spectra.length), "reflect")
         return self._emit(self._starts_of_due_columns())
 
@@ -168,11 +168,18 @@ def _mel_edges(front_end: FrontEnd) -> NDArray[np.float64]:
     return 700 * np.expm1(np.linspace(low, high, front_end.bands + 2))
 
 
+def _window(size: int, columns: float) -> NDArray[np.float64]:
+    """Hann's. Under two columns long that would all but miss the sound between them, so it has a flat top."""
+    flank = np.clip(1 - 1 / columns, 0.25, 0.5)
+    from_edge = 0.5 - np.abs((np.arange(size) + 0.5) / size - 0.5)
+    return np.asarray(np.sin(np.pi / 2 * np.minimum(from_edge / flank, 1)) ** 2)
+
+
 @lru_cache(maxsize=16)
-def _plan(front_end: FrontEnd, sample_rate: float) -> tuple[int, Floats, Spectra, Floats]:
+def _plan(front_end: FrontEnd, sample_rate: float, factor: int) -> tuple[int, Floats, Spectra, Floats]:
     """The window's size, the window padded for the transform, that, and the filters to power per Hz."""
     size = max(2, round(front_end.window_s * sample_rate), math.ceil(front_end.column_s * sample_rate))
-    window = np.sin(np.pi * (np.arange(size) + 0.5) / size) ** 2
+    window = _window(size, front_end.window_s / front_end.column_s)
     narrowest_hz, centres = sample_rate / size, band_centres(front_end)
     low_hz = min(front_end.low_hz, centres[0] - narrowest_hz)
     high_hz = min(max(front_end.high_hz, centres[-1] + narrowest_hz), sample_rate / 2)
@@ -180,6 +187,7 @@ def _plan(front_end: FrontEnd, sample_rate: float) -> tuple[int, Floats, Spectra
     filters = mel_filters(front_end, spectra.bins * sample_rate / spectra.length, narrowest_hz)
     filters[2 * spectra.bins > spectra.length] = 0
     filters /= filters.sum(axis=0) * sample_rate * np.sum(window**2) / 2
+    filters /= gains(factor, np.minimum(spectra.bins / spectra.length, 0.5))[:, None]
     # One for each row of a block, which multiplies faster than a single one.
     windows = np.zeros((max(8, _BLOCK_SAMPLES // spectra.length // 8 * 8), spectra.length), np.float32)
     windows[:, :size] = window * spectra.length
