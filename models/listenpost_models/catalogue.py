@@ -6,7 +6,7 @@ from typing import NamedTuple
 from listenpost_proto.card import FrontEnd
 from listenpost_proto.errors import ListenpostError
 
-from .defaults import Band, make_dubus_front_end, make_front_end, make_van_osta_front_end
+from .defaults import Band, make_detector_front_end, make_dubus_front_end, make_van_osta_front_end
 
 Setting = float | tuple[float, ...]
 
@@ -27,8 +27,8 @@ class Preset(NamedTuple):
 
 DEFAULT_RECIPE = "best"
 RECIPES = {
-    "best": Recipe("best", make_front_end, takes_unlabelled=True),
-    "quick": Recipe("quick", make_front_end, takes_unlabelled=True),
+    "best": Recipe("best", make_detector_front_end, takes_unlabelled=True),
+    "quick": Recipe("quick", make_detector_front_end, takes_unlabelled=True),
     "van-osta": Recipe("van_osta", make_van_osta_front_end, takes_unlabelled=False),
     "dubus": Recipe("dubus", make_dubus_front_end, takes_unlabelled=False),
 }

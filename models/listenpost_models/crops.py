@@ -32,7 +32,7 @@ _LIFT_CHANCE = 0.7
 _MARGIN = 1
 _STANDS_OUT = 3
 # In columns.
-_JITTER = 4
+_JITTER = 3
 _SAMPLE = 384
 
 Doubles = NDArray[np.float64]

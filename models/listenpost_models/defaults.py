@@ -17,6 +17,8 @@ from listenpost_proto.records import Recording
 from .material import LabelledAudio
 
 _COLUMNS = 96
+# A detector's time follows its columns, and it finds no more with more.
+_DETECTOR_COLUMNS = 64
 _BANDS = 64
 # Shorter frames cost more to scan and show too little around the call.
 _MIN_FRAME_S = 0.1
@@ -35,9 +37,12 @@ def make_front_end(frame_s: float, band: Band) -> FrontEnd:
     _check(frame_s, band)
     column_s = frame_s / _COLUMNS
     balanced_s = 2 * math.sqrt(column_s * _BANDS / (band[1] - band[0]))
-    # A window under two columns long all but misses the sound between them.
     window_s = float(f"{min(max(balanced_s, 2 * column_s), frame_s / 4):.3g}")
     return _front_end(frame_s, band, window_s=window_s, bands=_BANDS, columns=_COLUMNS)
+
+
+def make_detector_front_end(frame_s: float, band: Band) -> FrontEnd:
+    return make_front_end(frame_s, band).model_copy(update={"columns": _DETECTOR_COLUMNS})
 
 
 def make_van_osta_front_end(frame_s: float, band: Band) -> FrontEnd:

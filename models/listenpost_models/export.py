@@ -15,7 +15,7 @@ from listenpost_edge.pipeline.frontend import Floats
 from listenpost_proto.card import CARD_KEY, Card
 from listenpost_proto.errors import ListenpostError
 
-from .networks import logits_of
+from .networks import logits_of, streamlined
 
 TOLERANCE = 1e-4
 _CHECKED_FRAMES = 64
@@ -30,7 +30,7 @@ def export_detector(network: nn.Module, card: Card, inputs: Floats) -> bytes:
     expected = to_scores(logits_of(network.cpu(), inputs))
     if not np.isfinite(expected).all():
         raise ListenpostError("Training went astray: the network's scores are not numbers")
-    model = _convert(network, torch.from_numpy(inputs[:2]))
+    model = _convert(streamlined(network), torch.from_numpy(inputs[:2]))
     _strip_notes(model)
     onnx.helper.set_model_props(model, {CARD_KEY: card.model_dump_json()})
     data: bytes = model.SerializeToString()

@@ -11,7 +11,7 @@ from .pretrained import Pretrained
 from .resnet import ResNet
 
 # Without their first strides they would see fine notes, but at four times the cost. This is between.
-_ZOOM = 1.5
+_ZOOM_IN_TIME, _ZOOM_IN_PITCH = 2.25, 1.5
 
 
 class LargeNetwork(Locating):
@@ -37,7 +37,7 @@ class LargeNetwork(Locating):
         raise NotImplementedError
 
     def features(self, frames: Tensor) -> Tensor:
-        size = [round(_ZOOM * side) for side in frames.shape[1:]]
+        size = round(_ZOOM_IN_TIME * frames.shape[1]), round(_ZOOM_IN_PITCH * frames.shape[2])
         zoomed = nn.functional.interpolate(frames.clamp(min=FLOOR)[:, None], size, mode="bilinear")
         with quick_precision(self):
             features = self.early(as_pictures(zoomed[:, 0]))

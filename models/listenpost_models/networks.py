@@ -1,6 +1,7 @@
 """The detector's network, and what all share. Each maps frames (n, columns, bands) to logits (n, targets)."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 
 import numpy as np
 import torch
@@ -11,7 +12,7 @@ from listenpost_edge.pipeline.frontend import Floats
 
 # Each convolution's kernel size and stride, and the pooling after it in time and frequency.
 # Pooling, unlike a longer stride, need not learn from a few calls that a note is the same a cell later.
-_LAYERS = ((4, 2, (3, 2)), (3, 1, (2, 2)), (3, 1, (1, 2)), (1, 1, None))
+_LAYERS = ((4, 2, (2, 2)), (3, 1, (2, 2)), (3, 1, (1, 2)), (1, 1, None))
 _CHANNELS_FOR_ONE_TARGET = (16, 32, 32, 96)
 _CHANNELS_FOR_SEVERAL = (16, 64, 64, 128)
 # What lies under a band's mean is only the grain of noise, which a network would learn by heart.
@@ -49,36 +50,59 @@ class SmallNetwork(Locating):
     def __init__(self, targets: int) -> None:
         widths = _CHANNELS_FOR_ONE_TARGET if targets == 1 else _CHANNELS_FOR_SEVERAL
         super().__init__(widths[-1], targets)
-        layers: list[nn.Module] = []
-        for before, channels, (size, stride, pooling) in zip((1, *widths), widths, _LAYERS, strict=False):
-            layers.append(nn.Conv2d(before, channels, size, stride, (size - stride + 1) // 2, bias=False))
-            # Before the batch norm, which then has less to do.
-            layers += [nn.MaxPool2d(pooling)] if pooling else []
-            layers += [_Pitch(channels)] if before == 1 else []
-            layers += [nn.BatchNorm2d(channels), nn.ReLU(inplace=True)]
-        self.body = nn.Sequential(*layers)
+        sizes = zip((1, *widths), widths, _LAYERS, strict=False)
+        self.body = nn.Sequential(*(_Layer(before, channels, *layer) for before, channels, layer in sizes))
 
     def features(self, frames: Tensor) -> Tensor:
         features: Tensor = self.body(as_pictures(frames.clamp(min=FLOOR)))
         return features
 
 
-class _Pitch(nn.Module):
-    """Convolutions are the same at any pitch, and calls are not."""
-
-    def __init__(self, channels: int) -> None:
+class _Layer(nn.Module):
+    def __init__(
+        self, before: int, channels: int, size: int, stride: int, pooling: tuple[int, int] | None
+    ) -> None:
         super().__init__()
-        self.slopes = nn.Parameter(0.3 * torch.randn(channels))
+        self.convolve = nn.Conv2d(before, channels, size, stride, (size - stride + 1) // 2, bias=False)
+        # Before the batch norm, which then has less to do.
+        self.pool = nn.MaxPool2d(pooling) if pooling else nn.Identity()
+        # Convolutions are the same at any pitch, and calls are not.
+        self.pitch = nn.Parameter(0.3 * torch.randn(channels)) if before == 1 else None
+        self.norm: nn.BatchNorm2d | None = nn.BatchNorm2d(channels)
 
-    def forward(self, features: Tensor) -> Tensor:
-        ramps = self.slopes[:, None, None] * torch.linspace(-1, 1, features.shape[3])
-        # Spelt out, as onnxruntime adds a whole plane several times as fast as a row.
-        return features + ramps.expand(features.shape[1:])
+    def forward(self, pictures: Tensor) -> Tensor:
+        features: Tensor = self.convolve(pictures)
+        if self.norm is None and self.pitch is None:
+            # The same in either order, but onnxruntime does the ReLU within the convolution.
+            pooled: Tensor = self.pool(features.relu())
+            return pooled
+        features = self.pool(features)
+        if self.pitch is not None:
+            ramps = self.pitch[:, None, None] * torch.linspace(-1, 1, features.shape[3])
+            # Spelt out, as onnxruntime adds a whole plane several times as fast as a row.
+            features = features + ramps.expand(features.shape[1:])
+        return (features if self.norm is None else self.norm(features)).relu_()
+
+    @torch.no_grad()
+    def fold_norm(self) -> None:
+        """A maximum commutes only with a positive scale. Nearly all are."""
+        if (norm := self.norm) and norm.running_var is not None and (norm.weight > 0).all():
+            self.convolve, self.norm = nn.utils.fuse_conv_bn_eval(self.convolve, norm), None
+            if self.pitch is not None:
+                self.pitch *= norm.weight / (norm.running_var + norm.eps).sqrt()
+
+
+def streamlined(network: nn.Module) -> nn.Module:
+    """A copy of a trained network that scores alike in fewer steps, and can learn no more."""
+    network = deepcopy(network).eval()
+    for layer in [module for module in network.modules() if isinstance(module, _Layer)]:
+        layer.fold_norm()
+    return network
 
 
 def as_pictures(frames: Tensor) -> Tensor:
-    """One channel, laid out last, which is the quicker way for convolutions on a CPU."""
-    return frames[..., None].permute(0, 3, 1, 2)
+    """One channel, laid out last, which is the quicker way for Torch's convolutions on a CPU."""
+    return frames[:, None] if torch.onnx.is_in_onnx_export() else frames[..., None].permute(0, 3, 1, 2)
 
 
 class Blend(nn.Module):

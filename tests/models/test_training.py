@@ -1,4 +1,5 @@
 import sys
+from copy import deepcopy
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from listenpost_edge.pipeline.frontend import normalise, spectrogram, to_levels,
 from listenpost_edge.pipeline.scorer import score_blocks
 from listenpost_models.export import export_detector
 from listenpost_models.held_out import score_reviewed
-from listenpost_models.networks import SmallNetwork
+from listenpost_models.networks import SmallNetwork, logits_of, streamlined
 from listenpost_models.training import train_detector
 from listenpost_proto.errors import ListenpostError
 from tests.models.material import FRONT_END, RATE, boxed, judged, known, sources
@@ -163,6 +164,19 @@ def test_training_and_scanning_give_the_same_scores(untrained, tmp_path, rate, s
     assert len(starts) == frames
     assert frames == 1 or np.ptp(scanned) > 0.01
     np.testing.assert_allclose(ours[:, 0], scanned, atol=1e-4)
+
+
+@pytest.mark.parametrize(("least_scale", "norms_left"), [(0.5, 0), (-1, 4)])
+def test_folding_the_batch_norms_changes_no_score(untrained, least_scale, norms_left):
+    def norms(network):
+        return [x for x in network.modules() if isinstance(x, torch.nn.BatchNorm2d)]
+
+    network, frames = deepcopy(untrained[0]), untrained[2]
+    for norm in norms(network):
+        norm.weight.data = torch.linspace(least_scale, 2, norm.num_features)
+    folded = streamlined(network)
+    assert (len(norms(folded)), len(norms(network))) == (norms_left, 4)
+    np.testing.assert_allclose(logits_of(folded, frames), logits_of(network, frames), atol=1e-4)
 
 
 def test_an_export_that_scores_differently_is_refused(untrained):

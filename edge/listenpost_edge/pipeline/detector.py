@@ -17,7 +17,7 @@ from .frontend import Floats
 INPUT_NAME = "frames"
 OUTPUT_NAME = "logits"
 # Frames a call: more would push the layers' outputs out of the processor's cache.
-_BATCH = 13
+_BATCH = 18
 
 Scores = NDArray[np.float64]
 
