@@ -16,7 +16,8 @@ from .crops import Cropper, Crops
 from .networks import Locating, device_of
 from .parallel import map_in_halves
 
-_MOMENTS = 12
+# As many as the small network tells apart.
+_MOMENTS = 8
 _BATCH = 32
 # Of the frames that are drawn, the share drawn by their scores and not evenly. Calls are rare.
 _BY_SCORE = 0.6
