@@ -40,7 +40,8 @@ def make_fleet(study, count):
         for number in range(count):
             group = GROUPS[number % len(GROUPS)]
             name = f"{group.title() or 'Spare'} {number + 1}"
-            session.add(device := Device(id=f"d{number}", name=name, group=group, code_hash="", attempt=0))
+            device = Device(id=f"d{number}", name=name, group=group, code_hash="", secret_hash="", attempt=0)
+            session.add(device)
             offer, luck = offers.for_device(device, peers.HEARTBEAT), chance.random()
             health = Health(
                 since_audio_seconds=1,

@@ -128,7 +128,9 @@ def test_heartbeats_and_the_page_take_no_more_queries_for_more_devices(study, cl
         counts.append(0)
         with study.write() as session:
             session.add_all(
-                devices := [Device(id=f"d{n}", name="d", code_hash="") for n in range(first, stop)]
+                devices := [
+                    Device(id=f"d{n}", name="d", code_hash="", secret_hash="") for n in range(first, stop)
+                ]
             )
             session.flush()
             assert all(answer(study, session, device, HEARTBEAT).release for device in devices)

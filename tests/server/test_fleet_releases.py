@@ -12,13 +12,14 @@ from listenpost_edge.agent.health.watchdog import Pulse
 from listenpost_edge.agent.link import Link
 from listenpost_edge.agent.live.microphone import RateError
 from listenpost_edge.agent.schedule import Schedule
+from listenpost_proto.base import sha256
 from listenpost_proto.errors import ListenpostError
-from listenpost_proto.release import Pull
+from listenpost_proto.release import Pull, ReleaseFile
 from listenpost_server.database.base import now
 from listenpost_server.explore.sampler import release_sampler
-from listenpost_server.fleet import trials
+from listenpost_server.fleet import files, offers, trials
 from listenpost_server.fleet.files import read_chunk
-from listenpost_server.fleet.releases import current_release
+from listenpost_server.fleet.releases import current_release, speech_filter_file
 from listenpost_server.fleet.rollouts import advance_rollouts
 from listenpost_server.fleet.tables import ProblemRow, Release, Rollout
 from listenpost_server.results.tables import ClipRow, DetectionRow, Run
@@ -107,6 +108,33 @@ def test_a_few_devices_try_a_detector_then_all_get_it_and_one_click_takes_it_bac
     assert [field.update() for field in fleet] == [0] * 5, "they still have its file"
     assert (running(*fleet), fleet[0].parts.updater.settings.best_clips) == ([first.id] * 5, 2)
     assert "Take the fleet back" not in words(lead.get("/devices/releases"))
+
+
+def test_settings_from_before_any_release_hold_for_archives_and_go_out_with_the_first(study, lead):
+    for change in ({"withhold_speech": "false"}, {"best_clips": 7}):
+        assert "Saved." in lead.post("/devices/settings", data=change, follow_redirects=True).text
+    assert lead.post("/devices/settings", data={"best_clips": -1}).status_code == 400
+    assert lead.post("/devices/settings?group=north", data={"best_clips": 1}).status_code == 400
+    with study.read() as session:
+        assert speech_filter_file(session) is None
+    release_sampler(study, lead.person, (1000, 3500))
+    (first,) = rows(study, Release)
+    assert (first.settings["withhold_speech"], first.settings["best_clips"]) == (False, 7)
+
+
+@sqlite_only
+def test_devices_are_offered_the_speech_model_of_an_upgraded_server(study, lead, first, add, monkeypatch):
+    lead.post("/devices/settings", data={"withhold_speech": "true"})
+    field = add("ridge")
+    other = field.parts.state.folder.parent / "other.onnx"
+    # An empty note at its end makes it another file.
+    other.write_bytes(files.speech_model_path().read_bytes() + b"\x32\x00")
+    upgraded = ReleaseFile(sha256=sha256(other.read_bytes()), size=other.stat().st_size)
+    monkeypatch.setattr(files, "speech_model_path", lambda: other)
+    for module in (files, offers):
+        monkeypatch.setattr(module, "speech_file", lambda: upgraded)
+    field.update()
+    assert field.parts.updater.running.manifest.files["speech"] == upgraded
 
 
 @sqlite_only

@@ -13,6 +13,7 @@ from listenpost_proto.base import Text
 from listenpost_proto.errors import ListenpostError
 from listenpost_proto.settings import DeviceSettings
 
+from ..fleet.history import settings_of
 from ..fleet.releases import current_release
 from ..jobs.queue import enqueue
 from ..people.tables import Person
@@ -124,7 +125,7 @@ def _archives(
 ) -> Response:
     with study.read() as session:
         release = current_release(session)
-        settings = DeviceSettings.model_validate(release.settings if release else {})
+        settings = DeviceSettings.model_validate(settings_of(session))
         newest = next((row.id for row in all_detectors(session)), "")
         fresh = Choices("", detector=release.detector_id if release else newest, quotas=settings.model_dump())
         archives = session.scalars(select(Archive).order_by(Archive.name)).all()

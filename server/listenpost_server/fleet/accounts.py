@@ -87,7 +87,7 @@ def publications_of(account: str) -> str:
 
 def _is_admitted() -> ColumnElement[bool]:
     is_suspended = exists().where(Suspension.device_id == Device.id, Suspension.until > now())
-    return Device.secret_hash.is_not(None) & Device.revoked.is_(None) & ~is_suspended
+    return Device.revoked.is_(None) & ~is_suspended
 
 
 def _proof(key: str, text: str) -> str:

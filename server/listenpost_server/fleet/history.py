@@ -1,6 +1,7 @@
 """Each group's releases: the newest, the next, and the way back."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
@@ -12,7 +13,7 @@ from ..database.base import now
 from ..people.tables import Person
 from ..training.tables import DetectorRow
 from .news import tell_devices
-from .tables import FLEET, Device, Release
+from .tables import FLEET, Device, FirstSettings, Release
 
 # Fewer than a device remembers having given up, so that it is never led round in a circle.
 _MOST_EARLIER = 5
@@ -25,6 +26,12 @@ def newest_release(session: Session, group: str = FLEET) -> Release | None:
     """The group's own, else the fleet's."""
     query = select(Release).filter_by(group=group).order_by(Release.sequence.desc()).limit(1)
     return session.scalar(query) or (None if group == FLEET else newest_release(session))
+
+
+def settings_of(session: Session, group: str = FLEET) -> dict[str, Any]:
+    """The fields of a DeviceSettings, which the group's next release starts from."""
+    holder = newest_release(session, group) or session.scalar(select(FirstSettings))
+    return holder.settings if holder else DeviceSettings().model_dump(mode="json")
 
 
 def earlier_releases(session: Session, release: Release) -> Sequence[Release]:
@@ -63,9 +70,7 @@ def add_release(
     before = [last, *earlier_releases(session, last)] if last else []
     if settings is None:
         same = (one.settings["thresholds"] for one in before if one.detector_id == detector.id)
-        settings = DeviceSettings.model_validate(
-            (last.settings if last else {}) | {"thresholds": next(same, {})}
-        )
+        settings = DeviceSettings.model_validate(settings_of(session, group) | {"thresholds": next(same, {})})
     others = [one for one in before if one.detector_id != detector.id and not is_sampler(one.detector.card)]
     sequence, made = _next_numbers(session)
     release = Release(

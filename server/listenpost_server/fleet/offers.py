@@ -32,7 +32,9 @@ class Offer:
     def id(self) -> str | None:
         """Of the manifest."""
         trial = self.rollout.id if self.rollout else ""
-        return derive_id(self.newest.made, self.chosen.made, trial, self.attempt) if self.chosen else None
+        # After an upgrade of the speech model, a device would otherwise ask for the old one for ever.
+        rest = trial, self.attempt, speech_file().sha256
+        return derive_id(self.newest.made, self.chosen.made, *rest) if self.chosen else None
 
     def manifest(self, study: str, device: str, serial: int) -> Manifest:
         """Even a device that keeps an earlier detector gets the newest settings."""

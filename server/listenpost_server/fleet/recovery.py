@@ -103,5 +103,5 @@ def note_strangers(study: Study, accounts: Collection[str]) -> None:
 
 
 def _admitted_before(session: Session, time: datetime) -> Sequence[Device]:
-    admitted = Device.secret_hash.is_not(None), Device.revoked.is_(None), Device.created <= time
+    admitted = Device.revoked.is_(None), Device.created <= time
     return session.scalars(select(Device).where(*admitted).order_by(Device.name)).all()

@@ -16,10 +16,10 @@ from ..people.tables import Person
 from ..study import Study
 from ..training.tables import ComparisonRow, DetectorRow
 from .files import speech_model_path
-from .history import add_release, earlier_releases, groups_reached, take_turn
+from .history import add_release, earlier_releases, groups_reached, settings_of, take_turn
 from .history import newest_release as newest_release
 from .rollouts import begin_rollout, stop_rollouts
-from .tables import FLEET, Release
+from .tables import FLEET, FirstSettings, Release
 
 # With a twentieth of this, a device could never afford to connect again, not even to get a higher cap.
 _LOWEST_CAP_MB = 1
@@ -62,9 +62,12 @@ def publish(
 def change_settings(session: Session, person: Person, changes: Mapping[str, Any], group: str | None) -> None:
     """The same detector under a new number. A change for all devices spares what a group has set itself."""
     take_turn(session)
+    wanted = _checked({**settings_of(session, group or FLEET), **changes}).model_dump(mode="json")
     if (base := newest_release(session, group or FLEET)) is None:
-        raise ListenpostError("Release a detector first: settings travel with it.")
-    wanted = _checked({**base.settings, **changes}).model_dump(mode="json")
+        if group:
+            raise ListenpostError("Release a detector first: a group's own settings travel with it.")
+        session.merge(FirstSettings(id=1, settings=wanted))
+        return
     changed = [name for name, value in wanted.items() if value != base.settings[name]]
     for one in groups_reached(session, group):
         last = newest_release(session, one) or base
@@ -93,8 +96,7 @@ def take_back(session: Session, person: Person, detector_id: str, group: str | N
 
 def speech_filter_file(session: Session) -> Path | None:
     """The model that the server's own clips must pass. None only if the devices, too, let speech through."""
-    release = newest_release(session)
-    return speech_model_path() if release is None or release.settings["withhold_speech"] else None
+    return speech_model_path() if settings_of(session)["withhold_speech"] else None
 
 
 def _checked(fields: Mapping[str, Any], group: str = FLEET) -> DeviceSettings:

@@ -27,6 +27,15 @@ class JoinCode(Base):
     created: Mapped[Created]
 
 
+class FirstSettings(Base):
+    """One row at most: what a lead set before there was a release to carry it."""
+
+    __tablename__ = "first_settings"
+
+    id: Mapped[Number]
+    settings: Mapped[Json]
+
+
 class Rollout(Base):
     """A detector that a few devices try beside the running one, before it is released."""
 
@@ -57,7 +66,7 @@ class Device(Base):
     name: Mapped[str]
     group: Mapped[str] = mapped_column(default=FLEET)
     code_hash: Mapped[str] = mapped_column(index=True)
-    secret_hash: Mapped[str | None]
+    secret_hash: Mapped[str]
     created: Mapped[Created]
     revoked: Mapped[datetime | None]
     last_seen: Mapped[datetime | None]

@@ -14,7 +14,7 @@ class Job(Base):
     kind: Mapped[str]
     arguments: Mapped[Json]
     # The same for jobs with the same kind and arguments, which never run side by side.
-    key: Mapped[str | None] = mapped_column(index=True)
+    key: Mapped[str] = mapped_column(index=True)
     # queued, running, done or failed. One that was cancelled has failed, and its message says by whom.
     state: Mapped[str] = mapped_column(default="queued", index=True)
     progress: Mapped[float] = mapped_column(default=0.0)

@@ -40,7 +40,7 @@ def overview(request: Request, study: TheStudy, person: Anyone) -> Response:
             "overview.html",
             release=release,
             ready_detector=newest if is_ready else None,
-            devices=session.scalar(select(func.count(Device.secret_hash)).filter_by(revoked=None)),
+            devices=session.scalar(select(func.count(Device.id)).filter_by(revoked=None)),
             effort_s=session.scalar(EFFORT_SECONDS),
             archives=session.scalar(select(func.count(Archive.id))),
             by_target=sorted(sums(session, Selection(), "target").items()),

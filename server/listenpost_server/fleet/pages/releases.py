@@ -18,7 +18,7 @@ from ...training.detectors import get_detector
 from ...training.gate import clear
 from ...training.tables import DetectorRow
 from ...web.common import Lead, TheStudy, go_to, render
-from ..history import earlier_releases, take_turn
+from ..history import earlier_releases, settings_of, take_turn
 from ..releases import change_settings, current_release, newest_release, publish, take_back
 from ..rollouts import FEWEST_FOR_STAGES, decide, open_rollouts, trial_of
 from ..states import device_states
@@ -112,13 +112,14 @@ async def save_settings(request: Request, study: TheStudy, person: Lead, group: 
     """Fields that are left out stay as they are."""
     form = {name: value for name, value in (await request.form()).items() if isinstance(value, str)}
     try:
-        await run_in_threadpool(_save, study, person, group, form)
+        is_released = await run_in_threadpool(_save, study, person, group, form)
     except ListenpostError as error:
         return await run_in_threadpool(_settings, request, study, group, form, str(error))
-    return go_to("/devices/releases")
+    return go_to("/devices/releases" if is_released else "/devices/settings?saved")
 
 
-def _save(study: Study, person: Person, group: str, form: dict[str, str]) -> None:
+def _save(study: Study, person: Person, group: str, form: dict[str, str]) -> bool:
+    """Says whether a release carries them."""
     changes: dict[str, Any] = {name: value for name, value in form.items() if name in _FIELDS}
     with study.write() as session:
         take_turn(session)
@@ -133,13 +134,14 @@ def _save(study: Study, person: Person, group: str, form: dict[str, str]) -> Non
                 if no_below or yes_from
             }
         change_settings(session, person, changes, group or None)
+        return newest_release(session, group) is not None
 
 
 def _settings(
     request: Request, study: Study, group: str, typed: dict[str, str] | None = None, error: str | None = None
 ) -> Response:
     with study.read() as session:
-        release, fleets = newest_release(session, group), newest_release(session)
+        release = newest_release(session, group)
         return render(
             request,
             "fleet/settings.html",
@@ -147,7 +149,8 @@ def _settings(
             group=group,
             groups=group_sizes(session),
             release=release,
-            fleets=fleets.settings if fleets else {},
+            settings=settings_of(session, group),
+            fleets=settings_of(session),
             targets=release.detector.card.targets if release and current_release(session, group) else (),
             fields=_FIELDS,
             schedule=_SCHEDULE,
