@@ -24,6 +24,7 @@ import psutil
 import soundfile
 import soxr
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_info
 
 import listenpost
 
@@ -157,7 +158,10 @@ def recordings(files: int, minutes: int, suffix: str = "wav", rate: int = RATE) 
 
 
 def describe_machine() -> str:
-    return f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}"
+    """With OpenBLAS's kernels, which OPENBLAS_CORETYPE may hold below what the processor has."""
+    kernels = "/".join(sorted({one["architecture"] for one in threadpool_info() if "architecture" in one}))
+    system = f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}"
+    return f"{system}, OpenBLAS kernels: {kernels or 'none'}"
 
 
 def main() -> None:
