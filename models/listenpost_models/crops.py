@@ -210,7 +210,7 @@ def _weigh_negatives(absent: NDArray[np.bool_], picked: NDArray[np.bool_]) -> Do
 def _peak_db(power: Floats, timing: Floats) -> Doubles:
     """How far each crop's call, or else its loudest sound, stands over its level. A click does not count."""
     moments = np.arange(power.shape[1]) * timing.shape[1] // power.shape[1]
-    in_call = (timing > 0.5).any(axis=2)[:, moments]
+    in_call = np.asarray((timing[:, moments] > 0.5).any(axis=2))
     peaks = power.max(axis=2) * (in_call | ~in_call.any(axis=1, keepdims=True))
     return np.asarray(10 * np.log10(np.sort(peaks, axis=1)[:, -3] / _level(power) + 1e-9))
 

@@ -81,7 +81,7 @@ class _Layer(nn.Module):
             ramps = self.pitch[:, None, None] * torch.linspace(-1, 1, features.shape[3])
             # Spelt out, as onnxruntime adds a whole plane several times as fast as a row.
             features = features + ramps.expand(features.shape[1:])
-        return (features if self.norm is None else self.norm(features)).relu_()
+        return torch.relu_(features if self.norm is None else self.norm(features))
 
     @torch.no_grad()
     def fold_norm(self) -> None:
@@ -89,7 +89,7 @@ class _Layer(nn.Module):
         if (norm := self.norm) and norm.running_var is not None and (norm.weight > 0).all():
             self.convolve, self.norm = nn.utils.fuse_conv_bn_eval(self.convolve, norm), None
             if self.pitch is not None:
-                self.pitch *= norm.weight / (norm.running_var + norm.eps).sqrt()
+                self.pitch.mul_(norm.weight / (norm.running_var + norm.eps).sqrt())
 
 
 def streamlined(network: nn.Module) -> nn.Module:

@@ -53,7 +53,7 @@ def parts_of(message):
 
 def enrol(study, device="ridge"):
     with study.write() as session:
-        insert_new(session, Device, id=device, name=device, code_hash=device)
+        insert_new(session, Device, id=device, name=device, code_hash=device, secret_hash="")
     return device
 
 
