@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 BIN = $(VENV)/bin
 export PATH := $(PATH):$(abspath $(VENV))/programs/bin:/usr/sbin
@@ -31,14 +31,14 @@ install: $(INSTALLED)
 $(INSTALLED): pyproject.toml $(if $(LOCKED),constraints.txt)
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --no-compile $(if $(LOCKED),--constraint constraints.txt) \
-		torch==2.13.0 --editable ".[server,dask,dev]"
+		--editable ".[server,dask,dev]"
 	touch $@
 
 # Records what is installed. Run it once the tests have passed in a new environment.
 lock: install
-	{ echo '# The versions tested, on x86-64 Linux with Python 3.11. Written by `make lock`.'; \
+	{ echo '# The versions tested, on x86-64 Linux with Python $(shell cat .python-version). Written by `make lock`.'; \
 		$(BIN)/pip list --format=freeze --exclude-editable --exclude pip | sed 's/+.*//'; } > constraints.txt
 
 # Checks the pages' accessibility. Without npm, those tests skip.
 $(VENV)/node_modules/axe-core: | install
-	-npm install --silent --no-save --no-audit --prefix $(VENV) axe-core@4.14.1
+	-npm install --silent --no-save --no-audit --prefix $(VENV) axe-core@4.14.2

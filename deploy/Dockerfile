@@ -1,5 +1,5 @@
 # The server. Built from the repository's root: docker build --file deploy/Dockerfile .
-FROM python:3.11-slim-bookworm
+FROM python:3.14-slim-trixie
 
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
 COPY constraints.txt /

@@ -65,7 +65,7 @@ class Seaweed:
             # To SeaweedFS a bucket is a folder.
             httpx.post(f"http://127.0.0.1:{self._ports['filer']}/buckets/clips/", trust_env=False)
             Bucket(self.url(), "start", self._folder / "copies").check()
-        except (httpx.TransportError, StorageError):
+        except httpx.TransportError, StorageError:
             return False
         return True
 

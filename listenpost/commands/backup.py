@@ -60,7 +60,7 @@ def restore(
     faults.exit_if_any()
 
 
-def _contents(backup: "Backup") -> str:
+def _contents(backup: Backup) -> str:
     return f"{backup.manifest.rows:,} rows and {backup.manifest.files:,} files"
 
 

@@ -93,7 +93,7 @@ def evaluate(
         raise typer.Exit(EXIT_SOME_UNREADABLE)
 
 
-def _summary(findings: "Findings") -> str:
+def _summary(findings: Findings) -> str:
     accuracy, answer = findings.accuracy, findings.answer
     ranked = accuracy.average_precision.value
     return (

@@ -79,10 +79,10 @@ def parse_span(text: str) -> tuple[float, float]:
     return start, end
 
 
-def _best_teller() -> Callable[["SearchResult"], None]:
+def _best_teller() -> Callable[[SearchResult], None]:
     told = set()
 
-    def tell(result: "SearchResult") -> None:
+    def tell(result: SearchResult) -> None:
         if result.matches and (best := result.matches[0]) not in told:
             told.add(best)
             say(f"Best so far: {best.file} at {best.start:g} s")

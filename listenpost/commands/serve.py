@@ -48,7 +48,7 @@ def serve(
     is_json = settings.log_format == "json"
     tell = logging.getLogger("listenpost_server").info if is_json else say
 
-    def say_how_to_get_in(study: "Study") -> None:
+    def say_how_to_get_in(study: Study) -> None:
         tell(
             f"Listenpost is serving {settings.data} at {settings.url} (devices on port {settings.mqtt_port})."
         )

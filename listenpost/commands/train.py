@@ -134,7 +134,7 @@ def _parse_setting(text: str) -> tuple[str, float | tuple[float, ...]]:
     return name.strip(), values if len(values) > 1 else values[0]
 
 
-def _say_outcome(trained: "Trained") -> None:
+def _say_outcome(trained: Trained) -> None:
     from listenpost_models.training_report import summarise
 
     for target in trained.card.targets:

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from multiprocessing.process import BaseProcess
 from pathlib import Path
-from typing import TypeVar
 
 from listenpost_edge.agent.enrolment import join
 from listenpost_proto.errors import ListenpostError
@@ -16,7 +15,6 @@ from listenpost_server.processes import start_child, stop_child
 from listenpost_server.settings import LOOPBACK, Settings
 from listenpost_server.study import Study
 
-T = TypeVar("T")
 _PATIENCE_S = 900
 _USUAL_PORT = 8400
 
@@ -47,7 +45,7 @@ class Stage(ExitStack):
         self._start(name, "edge", "run", "--watch", card, "--data", data, "--settle", 1, "--metrics-port", 0)
         return card
 
-    def wait_for(self, what: str, condition: Callable[[], T | None], seconds: float = _PATIENCE_S) -> T:
+    def wait_for[T](self, what: str, condition: Callable[[], T | None], seconds: float = _PATIENCE_S) -> T:
         deadline = time.monotonic() + seconds
         while not (value := condition()):
             for process in self._processes:

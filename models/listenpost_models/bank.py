@@ -56,7 +56,7 @@ class Bank:
         called = np.isin(np.arange(self.absent.shape[1]), self.calls[:, 0])
         return ~np.stack([called, self.absent.any(axis=0)], axis=1)
 
-    def check(self, targets: Sequence[str]) -> "Bank":
+    def check(self, targets: Sequence[str]) -> Bank:
         for name, (no_calls, no_negatives) in zip(targets, self.lacks(), strict=True):
             if no_calls:
                 raise ListenpostError(

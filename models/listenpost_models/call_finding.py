@@ -53,4 +53,4 @@ def _excess(power: Floats) -> Floats:
     background = np.percentile(power[~is_silent(power)], _BACKGROUND_PERCENTILE, axis=0)
     # A band that a filter emptied has no background, and its faintest leak must not count as loud.
     ratio = uniform_filter(power, 3) / np.maximum(background, np.percentile(background, 75))
-    return np.where(ratio > 10 ** (_OVER_BACKGROUND_DB / 10), ratio, 0).astype(np.float32)
+    return np.asarray(np.where(ratio > 10 ** (_OVER_BACKGROUND_DB / 10), ratio, 0), np.float32)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numpy as np
 from pydantic import ConfigDict
@@ -63,4 +64,4 @@ def stages(progress: Progress, *costs: float) -> list[Progress]:
     def stage(first: float, last: float) -> Progress:
         return lambda share: progress(first + (last - first) * share)
 
-    return list(map(stage, edges, edges[1:]))
+    return [stage(first, last) for first, last in pairwise(edges)]

@@ -35,7 +35,7 @@ class Plan(NamedTuple):
     # Muon trains the hidden convolutions, unless this is 0.
     muon_rate: float = 0.02
 
-    def times(self, share: float) -> "Plan":
+    def times(self, share: float) -> Plan:
         return self._replace(steps=math.ceil(self.steps * share))
 
 

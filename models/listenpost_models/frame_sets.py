@@ -26,12 +26,12 @@ class FrameSet:
     inputs: Floats
     truth: Floats
 
-    def __add__(self, other: "FrameSet") -> "FrameSet":
+    def __add__(self, other: FrameSet) -> FrameSet:
         return FrameSet(
             np.concatenate([self.inputs, other.inputs]), np.concatenate([self.truth, other.truth])
         )
 
-    def __getitem__(self, chosen: NDArray[np.int64]) -> "FrameSet":
+    def __getitem__(self, chosen: NDArray[np.int64]) -> FrameSet:
         return FrameSet(self.inputs[chosen], self.truth[chosen])
 
     @property

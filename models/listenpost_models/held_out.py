@@ -75,7 +75,7 @@ class HeldOut:
     def can_tell(self, column: int, target: str, frame_s: float) -> bool:
         return self.calls(column, target, frame_s) >= MIN_CALLS and not self.decided(column)[1].all()
 
-    def rescaled(self, slopes: Doubles, offsets: Doubles) -> "HeldOut":
+    def rescaled(self, slopes: Doubles, offsets: Doubles) -> HeldOut:
         return replace(self, parts=[replace(x, logits=x.logits * slopes + offsets) for x in self.parts])
 
 

@@ -8,16 +8,11 @@ import copy
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
 
 HALVES = 2
-
-Network = TypeVar("Network", bound=nn.Module)
-Item = TypeVar("Item")
-Value = TypeVar("Value")
 
 
 @contextmanager
@@ -30,13 +25,13 @@ def one_thread() -> Iterator[None]:
         torch.set_num_threads(before)
 
 
-def map_in_halves(function: Callable[[Item], Value], items: Iterable[Item]) -> Iterator[Value]:
+def map_in_halves[Item, Value](function: Callable[[Item], Value], items: Iterable[Item]) -> Iterator[Value]:
     with ThreadPoolExecutor(HALVES, initializer=torch.set_num_threads, initargs=(1,)) as pool:
         yield from pool.map(function, items)
 
 
 @contextmanager
-def backward_in_halves(
+def backward_in_halves[Network: nn.Module](
     network: Network, loss: Callable[[Network, int], Tensor]
 ) -> Iterator[Callable[[], None]]:
     """Yields a function that sets the network's gradients to the mean of those of `loss(network, half)`.

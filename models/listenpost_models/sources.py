@@ -56,7 +56,7 @@ class Source:
     def typical_negative_s(self, target: str, frame_s: float) -> float:
         return duration(subtract(self.typical(target, frame_s), self.calls(target) + self.doubts(target)))
 
-    def presuming(self, negatives: Mapping[str, Iterable[Span]]) -> "Source":
+    def presuming(self, negatives: Mapping[str, Iterable[Span]]) -> Source:
         """As if someone had reviewed just those spans for each target."""
         spans = [
             ReviewedSpan(target=target, start=start, end=end, channel=self.channel)
@@ -65,11 +65,11 @@ class Source:
         ]
         return replace(self, audio=replace(self.audio, reviewed=tuple(spans)))
 
-    def bare(self) -> "Source":
+    def bare(self) -> Source:
         """The same audio with nothing known of it."""
         return replace(self, audio=replace(self.audio, labels=(), reviewed=()))
 
-    def unreviewed(self, targets: Sequence[str], frame_s: float) -> "Source":
+    def unreviewed(self, targets: Sequence[str], frame_s: float) -> Source:
         """Presuming negative each stretch of two frames or more of which nothing is known."""
         negatives = {}
         for target in () if self.audio.is_picked else targets:

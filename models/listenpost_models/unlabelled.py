@@ -41,7 +41,7 @@ def sample_unlabelled(
     taken = {audio.recording for audio in labelled}
     sample: dict[str, LabelledAudio] = {}
     seconds = 0.0
-    for index in np.random.default_rng(seed).permutation(len(paths))[:MAX_FILES]:
+    for index in np.random.default_rng(seed).permutation(len(paths))[:MAX_FILES].tolist():
         try:
             recording = identify(paths[index])
         except EmptyError:

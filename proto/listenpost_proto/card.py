@@ -128,7 +128,7 @@ def parse_card(text: str) -> Card:
     try:
         fields = json.loads(text)
         too_new = fields["version"] > CARD_VERSION or fields["front_end"]["version"] not in FRONT_ENDS
-    except (ValueError, TypeError, KeyError, RecursionError):
+    except ValueError, TypeError, KeyError, RecursionError:
         raise ListenpostError("its card is damaged") from None
     if too_new:
         raise ListenpostError("it was made by a newer Listenpost; upgrade to run it")

@@ -14,7 +14,7 @@ class UnreadableError(ListenpostError):
     """One input file cannot be used. Whoever is working through many reports it and goes on."""
 
 
-def explain(error: "ValidationError") -> str:
+def explain(error: ValidationError) -> str:
     """The first problem in one line, without the offending value, which may be huge."""
     problem = error.errors(include_input=False, include_url=False)[0]
     place = ".".join(str(step) for step in problem["loc"])

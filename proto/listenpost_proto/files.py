@@ -72,7 +72,7 @@ class Pipe(io.RawIOBase):
     def __init__(self) -> None:
         self._held = bytearray()
 
-    def write(self, data: "ReadableBuffer") -> int:
+    def write(self, data: ReadableBuffer) -> int:
         self._held += data
         return len(memoryview(data))
 

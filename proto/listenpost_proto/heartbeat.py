@@ -120,7 +120,7 @@ class Overlap(Record):
     running_s: Count = 0
     candidate_s: Count = 0
 
-    def __add__(self, other: "Overlap") -> "Overlap":
+    def __add__(self, other: Overlap) -> Overlap:
         return Overlap(**{name: count + getattr(other, name) for name, count in self})
 
 

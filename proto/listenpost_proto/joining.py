@@ -70,7 +70,7 @@ def from_join_string(text: str) -> Invitation:
     body = "".join(text.split()).removeprefix(_PREFIX)
     try:
         return decode(Invitation, base64.urlsafe_b64decode(body + "==="))
-    except (ValueError, ListenpostError):
+    except ValueError, ListenpostError:
         raise ListenpostError(
             "That is not a whole join string. Copy it again from the server's Devices page."
         ) from None

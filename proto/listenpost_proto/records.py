@@ -77,7 +77,7 @@ class Detection(Record):
     # Its clip held human speech, and so does not leave the device.
     withheld: bool = False
 
-    def joined(self, other: "Detection") -> "Detection":
+    def joined(self, other: Detection) -> Detection:
         """This detection, with what a later part or statement of it adds."""
         return self.model_copy(
             update={

@@ -2,7 +2,7 @@
 
 import math
 from datetime import date
-from typing import Self, TypeVar
+from typing import Self
 
 import msgpack
 from pydantic import Field, ValidationError, model_validator
@@ -29,8 +29,6 @@ MESSAGE_KINDS: dict[str, type[Message]] = {
     # Only when more has become known of one that was reported before.
     "recording": Recording,
 }
-
-R = TypeVar("R", bound=Record)
 
 
 class MalformedError(ListenpostError):
@@ -76,10 +74,10 @@ def _date_as_text(value: date) -> str:
     return value.isoformat()
 
 
-def decode(kind: type[R], payload: bytes | bytearray) -> R:
+def decode[R: Record](kind: type[R], payload: bytes | bytearray) -> R:
     try:
         fields = msgpack.unpackb(payload)
-    except (ValueError, msgpack.UnpackException):
+    except ValueError, msgpack.UnpackException:
         raise MalformedError(f"the {kind.__name__.lower()} is not valid msgpack") from None
     try:
         return kind.model_validate(fields)

@@ -77,7 +77,7 @@ class Settings(BaseSettings):
             raise ValueError("write an @ in the name or password as %40")
         try:
             url = make_url(text)
-        except (ArgumentError, ValueError):
+        except ArgumentError, ValueError:
             raise ValueError(f"it must look like {example}") from None
         # The database's driver is ours to choose, whichever is named.
         scheme = url.get_backend_name() if info.field_name == "database_url" else url.drivername

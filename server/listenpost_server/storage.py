@@ -12,14 +12,12 @@ from datetime import datetime
 from functools import cache
 from itertools import islice
 from pathlib import Path
-from typing import BinaryIO, TypeVar, cast
+from typing import BinaryIO, cast
 
 from listenpost_proto.base import sha256
 from listenpost_proto.errors import ListenpostError
 from listenpost_proto.files import write_durably
 
-A = TypeVar("A")
-B = TypeVar("B")
 DIGEST = re.compile(r"[0-9a-f]{64}")
 
 
@@ -133,7 +131,7 @@ def digest_of(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def side_by_side(function: Callable[[A], B], items: Iterable[A]) -> Iterator[B]:
+def side_by_side[A, B](function: Callable[[A], B], items: Iterable[A]) -> Iterator[B]:
     """Like `map`, for work that mostly waits. However many items there are, it holds only a few."""
     items = iter(items)
     while some := list(islice(items, 256)):

@@ -24,7 +24,7 @@ class Study:
         return storage_of(self.settings, self.keys.study_id if self.settings.storage_url else "")
 
     @classmethod
-    def prepared(cls, settings: Settings) -> "Study":
+    def prepared(cls, settings: Settings) -> Study:
         """Create the study, or bring its database up to date."""
         from .database.migrate import migrate
 

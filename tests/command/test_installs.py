@@ -101,7 +101,14 @@ def test_the_lock_pins_every_dependency_to_a_public_version_that_is_allowed():
     pins = {canonicalize_name(name): version for name, version in (line.split("==") for line in lines)}
     for one in map(Requirement, PLAIN + [text for extra in EXTRAS.values() for text in extra]):
         assert pins[canonicalize_name(one.name)] in one.specifier, one
-    assert f"torch=={pins['torch']} " in (ROOT / "Makefile").read_text()
+
+
+def test_every_file_that_names_a_python_names_the_one_that_is_tested():
+    tested = (ROOT / ".python-version").read_text().strip()
+    assert SETTINGS["project"]["requires-python"] == f">={tested}"
+    files = [ROOT / "README.md", ROOT / "deploy/Dockerfile", *ROOT.glob("d*/*.md")]
+    named = {x for file in files for x in re.findall(r"(?:python:?|-python |py -)(3\.\d+)", file.read_text())}
+    assert named == {tested}
 
 
 def test_the_wheel_holds_every_file_of_the_packages_and_nothing_else(tmp_path):

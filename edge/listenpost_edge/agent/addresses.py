@@ -31,7 +31,7 @@ class Addresses:
             stored = _LIST.validate_json(self._file.read_bytes())
         except FileNotFoundError:
             stored = []
-        except (OSError, ValueError):
+        except OSError, ValueError:
             log.warning("Cannot read %s, so only the first address is tried.", self._file)
             stored = []
         return list(dict.fromkeys([*stored, self._joined]))

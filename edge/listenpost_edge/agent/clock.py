@@ -175,7 +175,7 @@ class Clock:
 
     def _corrected_gap(self, gap: Gap, *clocks: int) -> Gap | None:
         """Time on stretches that cannot be dated becomes one gap, between those on either side."""
-        start, end = map(self._true_time, clocks, (gap.start, gap.end))
+        start, end = map(self._true_time, clocks, (gap.start, gap.end), strict=True)
         first, last = (self._stretches[clock].correction is not None for clock in clocks)
         if not last and end <= start:
             return None

@@ -66,7 +66,7 @@ class _Awaited:
 
 
 class Connection:
-    def __init__(self, link: "Link", address: Address) -> None:
+    def __init__(self, link: Link, address: Address) -> None:
         # By the study itself, which a broker alone, or a server that the study has left, is not.
         self.was_answered = False
         self.has_moved = False

@@ -130,7 +130,7 @@ def _ask(invitation: Invitation, context: ssl.SSLContext | None, request: str | 
         return body
     try:
         raise ListenpostError(f"The server refused: {json.loads(body)['detail']}")
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise ListenpostError(
             f"{invitation} answered {response.status}. Is Listenpost running there?"
         ) from None

@@ -48,7 +48,7 @@ class Schedule:
         self._own = zone, position
         self._other: tuple[tuple[str, ...], Schedule] | None = None
 
-    def or_else(self, windows: str, settings: DeviceSettings) -> "Schedule":
+    def or_else(self, windows: str, settings: DeviceSettings) -> Schedule:
         """With no windows of its own, a release's; but by its own zone and position, if it has them."""
         if self._windows:
             return self

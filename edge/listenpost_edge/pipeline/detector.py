@@ -55,7 +55,7 @@ class Detector:
             raise ListenpostError(f"{name} cannot be used: {error}") from None
 
     @classmethod
-    def load(cls, path: Path) -> "Detector":
+    def load(cls, path: Path) -> Detector:
         try:
             if path.stat().st_size > MAX_DETECTOR_BYTES:
                 raise ListenpostError(

@@ -72,4 +72,4 @@ class _MelFramer:
         if silent.any():
             edges = np.flatnonzero(np.diff(silent, prepend=False, append=False)) + self._columns
             spans = (edges * self._front_end.column_s).reshape(-1, 2).tolist()
-            self.silences[-1:] = union([*self.silences[-1:], *map(tuple, spans)])
+            self.silences[-1:] = union([*self.silences[-1:], *((start, end) for start, end in spans)])

@@ -135,7 +135,7 @@ def _moment(row: Row, column: str, day_first: bool | None) -> datetime | None:
         # What differs between the two was filled in from the defaults.
         if early.date() != late.date() or not is_plausible(early):
             raise ValueError
-    except (ValueError, ArithmeticError):
+    except ValueError, ArithmeticError:
         raise row.error(f"{problem} is not a date like 2024-05-31 or 2024-05-31 18:30") from None
     whole_last_day = column == "to" and early != late
     moment: datetime = early.replace(tzinfo=zone) + timedelta(days=whole_last_day)

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta, timezone
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from listenpost_proto.errors import ListenpostError
 
@@ -18,8 +18,6 @@ from .headers import read_header
 from .names import parse_name
 from .sidecars import read_sidecars
 from .zones import fixed_offset
-
-T = TypeVar("T")
 
 NO_NOTES = FieldNotes()
 _TOLERANCE = timedelta(seconds=90)
@@ -84,7 +82,7 @@ def describe(path: Path, notes: FieldNotes = NO_NOTES) -> Description:
     )
 
 
-def _first(values: Iterable[T | None]) -> T | None:
+def _first[T](values: Iterable[T | None]) -> T | None:
     return next((value for value in values if value is not None), None)
 
 
@@ -95,7 +93,7 @@ def _gather(path: Path) -> list[Clues]:
         if path.is_file():
             with path.open("rb") as file:
                 sources = read_header(file)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         pass  # Whoever opens the audio reports the cause.
     # A name with only the time of day has its date in the folder's name.
     in_day_folder = re.fullmatch(r"\d{6}T?", path.stem) and re.fullmatch(r"\d{8}", path.parent.name)

@@ -39,7 +39,7 @@ def read_header(file: BinaryIO) -> list[Clues]:
     file.seek(0)
     try:
         fields = TinyTag.get(file_obj=file, duration=False).as_dict()
-    except (TinyTagException, MemoryError):
+    except TinyTagException, MemoryError:
         return []
     tags = {key.lower(): str(value[0]) for key, value in fields.items() if isinstance(value, list) and value}
     return [parse_bar_tags(tags), parse_comment(tags.get("comment", ""), tags.get("artist", ""))]

@@ -8,13 +8,11 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta, timezone
 from functools import lru_cache
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import cast
 
 from .bar_logs import parse_gps_log, parse_log
 from .clues import AUDIOMOTH, BAR, SOUNDTRAP, Clues, clean_name, group, parse_offset, parse_time, same_serial
 from .find import absolute
-
-T = TypeVar("T")
 
 # The recording's own folder and those above it.
 _LEVELS = 4
@@ -123,7 +121,7 @@ def _nearby(path: Path) -> list[tuple[Path, ...]]:
             status = folder.stat()
             version = (status.st_ino, status.st_mtime_ns, time.monotonic() // _LISTING_VALID_S)
             listings.append(_listing(folder, version))
-        except (OSError, ValueError):
+        except OSError, ValueError:
             continue
     return listings
 
@@ -142,12 +140,12 @@ def _listing(folder: Path, version: object) -> tuple[Path, ...]:
     return tuple(folder / name for name in names[:_MAX_PER_FOLDER])
 
 
-def _parsed(path: Path, parse: Callable[[str], T]) -> T | None:
+def _parsed[T](path: Path, parse: Callable[[str], T]) -> T | None:
     try:
         status = path.stat()
         version = (status.st_size, status.st_mtime_ns)
         return cast(T, _parse_file(path, version, parse)) if path.is_file() else None
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
 
 

@@ -21,7 +21,7 @@ def parse_zone(text: str) -> tzinfo:
         # Abbreviations such as EST mean different things on different continents.
         if "/" in text:
             return ZoneInfo(text)
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         pass
     raise ListenpostError(
         f'"{text[:40]}" is not a time zone. Give the offset that the recorder was set to, '

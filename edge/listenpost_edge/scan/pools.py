@@ -10,7 +10,7 @@ from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPo
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from threadpoolctl import threadpool_limits
 
@@ -25,10 +25,6 @@ _CLUSTER_LOST = "The cluster was lost. Run the same scan again to resume."
 class Sized(Protocol):
     @property
     def size(self) -> int: ...
-
-
-Item = TypeVar("Item", bound=Sized)
-Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -59,7 +55,7 @@ def open_pool(jobs: int | None, scheduler: str | None, files: int) -> Iterator[P
         yield pool
 
 
-def spread(
+def spread[Item: Sized, Value](
     pool: Pool, work: Callable[[Item], Value], items: Iterable[Item], total_size: int
 ) -> Iterator[list[tuple[Item, Value | Failure]]]:
     """Each item with its value, batch by batch as they finish. Only a few batches are held at a time."""
@@ -108,7 +104,7 @@ def _values(pool: Pool, future: Future[list[Any]]) -> list[Any] | None:
         ) from None
 
 
-def _batches(items: Iterable[Item], remaining: int, slots: int) -> Iterator[list[Item]]:
+def _batches[Item: Sized](items: Iterable[Item], remaining: int, slots: int) -> Iterator[list[Item]]:
     batch: list[Item] = []
     size = 0
     for item in items:
@@ -122,7 +118,9 @@ def _batches(items: Iterable[Item], remaining: int, slots: int) -> Iterator[list
         yield batch
 
 
-def _work_through(work: Callable[[Item], Value], batch: list[Item]) -> list[Value | Failure]:
+def _work_through[Item: Sized, Value](
+    work: Callable[[Item], Value], batch: list[Item]
+) -> list[Value | Failure]:
     values: list[Value | Failure] = []
     for item in batch:
         try:
@@ -133,7 +131,7 @@ def _work_through(work: Callable[[Item], Value], batch: list[Item]) -> list[Valu
     return values
 
 
-def _in_worker(work: Callable[[Item], Value], batch: list[Item]) -> list[Value | Failure]:
+def _in_worker[Item: Sized, Value](work: Callable[[Item], Value], batch: list[Item]) -> list[Value | Failure]:
     _use_one_thread()
     return _work_through(work, batch)
 
@@ -239,7 +237,7 @@ class _Cluster:
         try:
             # Twice the threads, so that none waits for its next batch to travel.
             return max(1, 2 * sum(self._client.nthreads().values()))
-        except (OSError, AttributeError, RuntimeError):
+        except OSError, AttributeError, RuntimeError:
             raise ListenpostError(_CLUSTER_LOST) from None
 
     def submit(self, work: Callable[[Any], Any], batch: list[Any]) -> Future[list[Any]]:

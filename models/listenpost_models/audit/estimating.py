@@ -61,7 +61,7 @@ class Sample:
         sizes, squares = (np.bincount(self.stratum, self.answered_weight**power) for power in (1, 2))
         return np.asarray(sizes, float)[:, None], np.minimum(1, sizes / np.maximum(squares, 1e-300))[:, None]
 
-    def counting_uncertain(self) -> "Sample":
+    def counting_uncertain(self) -> Sample:
         """With uncertain answers as yes. Otherwise they count as no."""
         return replace(self, answer=np.ceil(self.answer))
 
@@ -104,7 +104,7 @@ def estimate_quickly(sample: Sample, among: Ints | slice = _ALL) -> Estimates:
 def _estimates(sample: Sample, among: Ints | slice, find_limits: Callable[[Cells], Limits]) -> Estimates:
     (sizes, density), (drawn, lost) = sample.strata, sample.parts_drawn
     part, weight, is_call = sample.part[among], sample.answered_weight[among], sample.answer[among] == 1
-    labels, hits = (np.bincount(part[some], minlength=3) for some in (sample.is_answered[among], is_call))
+    labels, hits = (np.bincount(part[x], minlength=3).tolist() for x in (sample.is_answered[among], is_call))
     cell = sample.stratum[among] * 3 + part
     answered, yeses = (
         np.bincount(cell, x, 3 * len(sizes)).reshape(-1, 3) for x in (weight, weight * is_call)
@@ -124,7 +124,7 @@ def _estimates(sample: Sample, among: Ints | slice, find_limits: Callable[[Cells
     no_recall = no_recall or ("" if in_range else "no call was found in the audit range")
     no_below = lacking(BELOW) if drawn[BELOW] else "no frame below the audit range was drawn"
     return Estimates(
-        labels=int(labels.sum()),
+        labels=sum(labels),
         flagged=float(sample.weight[among][part == FLAGGED].sum()),
         precision=_figure(_share(calls[FLAGGED], frames[FLAGGED]), limits.precision, no_precision),
         in_range_recall=_figure(_share(calls[FLAGGED], in_range), limits.in_range_recall, no_recall),

@@ -80,7 +80,8 @@ def list_agreement(
         both = [pair.reference, pair.other]
         yield row(f"{names[both[0]]} with {names[both[1]]}", "people", ratings.among(both))
     given = np.bincount(ratings.annotator, minlength=ratings.annotators)
-    for person in sorted(np.argsort(-given, kind="stable")[: min(MOST_LISTED, np.count_nonzero(given))]):
+    busiest = np.argsort(-given, kind="stable")[: min(MOST_LISTED, np.count_nonzero(given))]
+    for person in sorted(busiest.tolist()):
         yield row(f"The detector with {names[person]}", "detector", _two(ratings.by(person), said))
 
 

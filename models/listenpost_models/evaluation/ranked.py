@@ -62,7 +62,7 @@ def rank(truth: Bools, scores: Floats, weights: Floats, blocks: Ints, seed: int)
         estimate(statistic, blocks, replicates=REPLICATES, seed=seed)
         for statistic in ranking_statistics(truth, scores, weights)
     )
-    return Ranking(*map(_around, (exact.average_precision, exact.auc), figures))
+    return Ranking(*map(_around, (exact.average_precision, exact.auc), figures, strict=True))
 
 
 def points_of(ranked: Curve) -> Points | None:

@@ -83,7 +83,8 @@ class Units:
 
     @cached_property
     def recordings(self) -> list[str]:
-        return sorted({self.pieces[place].audio.recording for place in np.unique(self.piece[self.is_known])})
+        places = np.unique(self.piece[self.is_known]).tolist()
+        return sorted({self.pieces[place].audio.recording for place in places})
 
     @cached_property
     def sha256(self) -> str:
@@ -113,12 +114,12 @@ class Units:
         is_same = (np.diff(self.piece) == 0) & (np.diff(self.channel) == 0) & ~self.is_judged[1:]
         return np.asarray(np.r_[False, is_same & (self.start[1:] < self.end[:-1] - 1e-6)][: len(self.start)])
 
-    def on(self, keep: Bools) -> "Units":
+    def on(self, keep: Bools) -> Units:
         """Frames keep their numbers."""
         reference = np.where(keep, self.reference, MISSING)
         return replace(self, ratings=self.ratings.on(keep), reference=reference, weight=self.weight * keep)
 
-    def judged_by(self, person: int) -> "Units":
+    def judged_by(self, person: int) -> Units:
         """With that person as the reference. Overlapping frames that they said yes to are one call."""
         reference = self.ratings.by(person)
         is_call = reference == YES

@@ -116,7 +116,7 @@ def unpack(path: Path, folder: Path) -> Unpacked:
                 raise ListenpostError(f"{path} is from a newer Listenpost; upgrade to train on it.")
             batch = Batch.model_validate_json(listed)
             damaged = [x for x in batch.digests if not _copy(root / _AUDIO / x, folder / x)]
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError):
+    except zipfile.BadZipFile, zlib.error, EOFError, RuntimeError:
         raise ListenpostError(f"{path} is not a whole ZIP file. Download the batch again.") from None
     except ValidationError as error:
         raise ListenpostError(f"The {_LIST} in {path} is damaged ({explain(error)})") from None
@@ -133,7 +133,7 @@ def _copy(source: Path | zipfile.Path, copy: Path) -> bool:
             written.seek(0)
             if hashlib.file_digest(written, "sha256").hexdigest() == copy.name:
                 return True
-    except (FileNotFoundError, zipfile.BadZipFile, zlib.error):
+    except FileNotFoundError, zipfile.BadZipFile, zlib.error:
         pass
     copy.unlink(missing_ok=True)
     return False

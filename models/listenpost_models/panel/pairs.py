@@ -33,10 +33,10 @@ class Tally:
         return 2 * self.tp / marks if (marks := 2 * self.tp + self.fp + self.fn) else None
 
     @property
-    def swapped(self) -> "Tally":
+    def swapped(self) -> Tally:
         return Tally(self.tp, self.fn, self.fp)
 
-    def __add__(self, other: "Tally") -> "Tally":
+    def __add__(self, other: Tally) -> Tally:
         return Tally(self.tp + other.tp, self.fp + other.fp, self.fn + other.fn)
 
 
@@ -66,7 +66,7 @@ def pairs(ratings: Ratings, positive: int | None = YES) -> list[Pair]:
         return []
     same, chance = np.zeros((2, len(shared)))
     marks = np.zeros((3, len(shared)))
-    for value in np.unique(ratings.value):
+    for value in np.unique(ratings.value).tolist():
         gave = given(value)
         both, where_other_looked = (gave @ gave.T)[first, second], gave @ looked
         by_first, by_second = where_other_looked[first, second], where_other_looked[second, first]

@@ -3,7 +3,6 @@
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,7 +13,6 @@ from listenpost_proto.base import Verdict
 Ints = NDArray[np.intp]
 Floats = NDArray[np.float64]
 Bools = NDArray[np.bool_]
-Name = TypeVar("Name", bound=Hashable)
 
 # Verdicts in their order; a verdict's value is its place here.
 VERDICTS: tuple[Verdict, ...] = ("no", "uncertain", "yes")
@@ -46,14 +44,14 @@ class Ratings:
     def votes_for(self, value: int) -> Ints:
         return np.bincount(self.unit[self.value == value], minlength=self.units)
 
-    def where(self, keep: Bools) -> "Ratings":
+    def where(self, keep: Bools) -> Ratings:
         """Some of the ratings. Units and annotators keep their numbers."""
         return replace(self, unit=self.unit[keep], annotator=self.annotator[keep], value=self.value[keep])
 
-    def among(self, annotators: ArrayLike) -> "Ratings":
+    def among(self, annotators: ArrayLike) -> Ratings:
         return self.where(np.isin(self.annotator, annotators))
 
-    def on(self, units: Bools) -> "Ratings":
+    def on(self, units: Bools) -> Ratings:
         return self.where(units[self.unit])
 
     def find(self, unit: Ints, annotator: Ints) -> Ints:
@@ -77,7 +75,7 @@ def from_matrix(matrix: ArrayLike, values: int) -> Ratings:
     return Ratings(unit, annotator, table[annotator, unit], table.shape[1], table.shape[0], values)
 
 
-def numbered(names: Iterable[Name]) -> tuple[Ints, list[Name]]:
+def numbered[Name: Hashable](names: Iterable[Name]) -> tuple[Ints, list[Name]]:
     """A number for each name, and the distinct names in the order of those numbers."""
     listed = list(names)
     numbers = {name: number for number, name in enumerate(dict.fromkeys(listed))}

@@ -117,7 +117,7 @@ def _search(
 def _merit(network: nn.Module, frames: FrameSet) -> tuple[float, float]:
     logits = logits_of(network, frames.inputs)
     found, calls = (logits > 0) & ~np.isnan(frames.truth), frames.truth > 0.5
-    f1 = 2 * (found & calls).sum() / max(found.sum() + calls.sum(), 1)
+    f1 = 2 * (found & calls).sum() / max(int(found.sum() + calls.sum()), 1)
     return f1, -float(cross_entropy(torch.from_numpy(logits).float(), frames.truth))
 
 

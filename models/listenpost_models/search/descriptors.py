@@ -65,7 +65,8 @@ def _rhythms(pictures: Floats) -> Floats:
     """For each zone of pitch, how much the level beats at rates from once a frame to every other column."""
     _, columns, bands = pictures.shape
     waves, rates = _rate_filters(columns)
-    return np.sqrt(np.sqrt(rates @ np.square(waves @ (pictures @ _zones(bands, _COARSE_ZONES)))))
+    power = rates @ np.square(waves @ (pictures @ _zones(bands, _COARSE_ZONES)))
+    return np.asarray(np.sqrt(np.sqrt(power)))
 
 
 @cache

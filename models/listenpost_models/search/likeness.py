@@ -33,7 +33,7 @@ class Space:
     usual: Floats
 
     def place(self, descriptors: NDArray[np.floating]) -> Floats:
-        return (descriptors.astype(np.float32) - self.centre) @ self.axes
+        return np.asarray((descriptors.astype(np.float32) - self.centre) @ self.axes)
 
 
 @dataclass(frozen=True)
@@ -82,6 +82,6 @@ def directions(places: Floats) -> Floats:
 
 
 def _kernel(some: Floats, others: Floats) -> Floats:
-    products = some @ (others.T * np.float32(_SHARPNESS))
+    products: Floats = some @ (others.T * np.float32(_SHARPNESS))
     products -= _SHARPNESS
     return np.exp(products, out=products)

@@ -109,7 +109,7 @@ def _pictures(units: Units, frames: Ints, front_end: FrontEnd) -> tuple[Pictures
     middles = (units.start + units.end)[frames] / 2
     firsts = np.maximum(np.rint(middles / front_end.column_s - columns / 2), 0).astype(np.intp)
     pieces, begins = np.unique(units.piece[frames], return_index=True)
-    for piece, places in zip(pieces, np.split(np.arange(len(frames)), begins[1:]), strict=False):
+    for piece, places in zip(pieces.tolist(), np.split(np.arange(len(frames)), begins[1:]), strict=False):
         channels = units.channel[frames[places]]
         for source in open_sources([units.pieces[piece].audio], front_end, lambda path, why: None)[:1]:
             for channel in np.unique(channels).tolist():

@@ -5,15 +5,12 @@ import io
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from datetime import UTC, datetime
-from typing import TypeVar
 
 from ..base import MAX_SECONDS
 from ..errors import ListenpostError
 from ..spans import Span
 from ..tables import Row, Source, Table, as_text, column_key
 from .entries import Entry, Hints
-
-T = TypeVar("T")
 
 MAX_NAME = 200
 MAX_NOTE = 2000
@@ -23,7 +20,7 @@ _ENDING = re.compile(r"(?i)\.Table\.\d.*|\.BirdNET\..*|\.(txt|csv|tsv)$")
 _MARKED = re.compile(r"(.*?) ?\((uncertain|weak)\)")
 
 
-def collect(rows: Iterable[Row], read: Callable[[Row], T | None]) -> tuple[list[T], list[str]]:
+def collect[T](rows: Iterable[Row], read: Callable[[Row], T | None]) -> tuple[list[T], list[str]]:
     """What each row gives, and a problem for each that is bad."""
     found, problems = [], []
     for row in rows:

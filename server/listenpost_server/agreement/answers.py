@@ -128,7 +128,7 @@ def read_answers(
         )
     placed = read(LabelRow, [is_ruling, _VALUE, *_PLACE], STANDS, has_place)
     columns = _columns(session, select(*(getattr(Task, name) for name in Asked._fields)).where(answered))
-    tasks = dict(zip(columns[0], map(Asked, *columns), strict=True))
+    tasks = dict(zip(columns[0], map(Asked, *columns, strict=True), strict=True))
     return [
         _answers(session, campaigns[key[0]], key[1], tasks, seats.get(key, [[]] * 6), placed.get(key, [[]]))
         for key in sorted(seats.keys() | placed.keys())

@@ -6,7 +6,6 @@ from collections import deque
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session, joinedload
@@ -26,9 +25,6 @@ from .listing import file_tasks, forget_moved, join_tasks, list_files
 from .sources import follow_move
 from .storing import Store
 from .tables import Archive, ArchiveFile
-
-Task = TypeVar("Task")
-Found = TypeVar("Found")
 
 # The share of the progress bar that reading takes; cutting clips takes the rest.
 _READING = 0.8
@@ -105,7 +101,7 @@ def _report(work: Work, share: float) -> None:
     work.give_way()
 
 
-def _commit(
+def _commit[Task, Found](
     study: Study, store: Store, keep: Callable[[Session, Task, Found], None], pairs: list[tuple[Task, Found]]
 ) -> None:
     waiting = deque(pairs)

@@ -144,7 +144,7 @@ def _from_devices(work: Work, audit: Audit) -> _Drawn:
         "recorder-day(s)", Counter({"none of their audit clips has arrived": days - with_clips})
     )
     notes += _out_of_scope("recorder-day(s)", with_clips - taken, audit)
-    if share := found.uncovered[1:].sum() / max(1, found.sizes[1:].sum()):
+    if share := found.uncovered[1:].sum() / max(1, int(found.sizes[1:].sum())):
         notes.append(
             f"For {share:.1%} of the audit range, no clip of the same day and stratum arrived. "
             "Other days stand in for those frames."

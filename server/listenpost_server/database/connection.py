@@ -36,7 +36,7 @@ def connect(url: str | None, default_file: Path) -> Engine:
 class _Sqlite(sqlite3.Connection):
     """A process's writers queue on a lock. SQLite's own waiting polls, up to 0.1 s apart, in no order."""
 
-    turn: "threading.Lock | None" = None
+    turn: threading.Lock | None = None
 
     def commit(self) -> None:
         super().commit()

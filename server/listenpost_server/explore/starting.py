@@ -107,6 +107,7 @@ def _cut_example(study: Study, boxed: ClipRow, example: Example, front_end: Fron
     if not 0 <= example.span[0] < example.span[1] <= boxed.end - boxed.start + 0.01:
         raise ListenpostError("The box must lie within the picture.")
     sound, span = np.zeros(1, SOUND)[0], (boxed.start + example.span[0], boxed.start + example.span[1])
+    assert boxed.channel is not None  # Only an upload has none.
     # No other sound has a negative name.
     sound["recording"], sound["channel"], sound["lot"] = boxed.recording_id, boxed.channel, -1
     sound["start"] = frame_around(span, front_end.frame_s, (boxed.start, boxed.end))

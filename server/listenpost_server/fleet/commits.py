@@ -1,16 +1,12 @@
 """How ingest writes: many things in one transaction, without letting one of them sink the rest."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
 
 from sqlalchemy import text
 from sqlalchemy.exc import InterfaceError, OperationalError
 from sqlalchemy.orm import Session
 
 from ..study import Study
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 # Workers take turns, as all writers do on SQLite, since two messages may be about one recording.
 # In a deadlock ingest gives way before PostgreSQL, after a second, would pick a page's transaction.
@@ -23,7 +19,7 @@ _GAVE_WAY = {"55P03", "40P01"}
 _TRIES = 60
 
 
-def commit(study: Study, write: Callable[[Session], Result]) -> Result:
+def commit[Result](study: Study, write: Callable[[Session], Result]) -> Result:
     """`write` may be called more than once."""
     tries = 0
     while True:
@@ -38,7 +34,7 @@ def commit(study: Study, write: Callable[[Session], Result]) -> Result:
                 raise
 
 
-def commit_together(
+def commit_together[Item, Result](
     study: Study, items: Sequence[Item], write: Callable[[Session, Sequence[Item]], Result]
 ) -> Iterator[tuple[Sequence[Item], Result | Exception]]:
     """Gives the items as they are committed, and each that cannot be with its error.
@@ -50,7 +46,7 @@ def commit_together(
     outcome: Result | Exception
     try:
         outcome = commit(study, lambda session: write(session, items))
-    except (OperationalError, InterfaceError):
+    except OperationalError, InterfaceError:
         raise
     except Exception as error:
         outcome = error

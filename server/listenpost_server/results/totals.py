@@ -40,7 +40,7 @@ class Sum:
         """Detections that were not rejected, for each hour listened. None without effort."""
         return self.kept * HOUR_S / self.seconds if self.seconds else None
 
-    def add(self, other: "Sum") -> None:
+    def add(self, other: Sum) -> None:
         self.seconds += other.seconds
         self.detections += other.detections
         self.confirmed += other.confirmed

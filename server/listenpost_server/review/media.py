@@ -60,7 +60,7 @@ def spectrogram_png(path: Path, front_end: FrontEnd, palette: str = "magma") -> 
         medians = np.sort(heard.T)[:, len(heard) // 2]
         decibels = 10 * np.log10((power + 1e-30) / (medians + 1e-24))
         decibels[:, band_centres(display) > recorded_rate / 2] = -3
-        top = max(_LEAST_RANGE_DB, np.sort(decibels, axis=None)[-1 - decibels.size // 1000])
+        top = max(_LEAST_RANGE_DB, float(np.sort(decibels, axis=None)[-1 - decibels.size // 1000]))
         pixels[:] = np.clip((decibels + 3) / (top + 3), 0, 1) * 255
     image = Image.fromarray(pixels.T[::-1])
     image.putpalette(_colours(palette))

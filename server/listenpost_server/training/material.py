@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from typing import TypeVar
 
 from sqlalchemy import ColumnElement, Select, exists, func, select
 from sqlalchemy.orm import Session, joinedload
@@ -25,7 +24,6 @@ CALLS_COUNTED = 1000
 _UNLABELLED_CLIPS = 2000
 # Clips of any other reason were singled out, by a detector or a search.
 _TYPICAL = ("upload", "import", "stretch")
-_Span = TypeVar("_Span", Label, ReviewedSpan)
 
 
 def uploaded_clips(session: Session, side: Side) -> list[LabelledClip]:
@@ -132,7 +130,7 @@ def answered_clip(clip: ClipRow, answers: Sequence[Consensus]) -> LabelledClip:
     return _labelled(clip, [_within(clip, x) for x in labels], [_within(clip, x) for x in reviewed])
 
 
-def _within(clip: ClipRow, span: _Span) -> _Span:
+def _within[Marked: (Label, ReviewedSpan)](clip: ClipRow, span: Marked) -> Marked:
     """A clip holds one channel, unless it is a whole recording."""
     start, end = (max(0.0, round(time - clip.start, 6)) for time in (span.start, span.end))
     channel = span.channel if clip.channel is None else 0

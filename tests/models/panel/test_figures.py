@@ -30,7 +30,7 @@ MATRICES = st.integers(1, 8).flatmap(
 BOXES = st.lists(
     st.builds(
         lambda at, start, length, who: Box(at, start, start + length, who),
-        *map(st.integers, [0] * 4, (1, 9, 6, 2)),
+        *map(st.integers, [0] * 4, (1, 9, 6, 2), strict=True),
     ),
     max_size=8,
 )

@@ -103,7 +103,7 @@ class LiveRecording:
             self._released_s = self._accounted_s
         return replace(findings, is_due=is_due)
 
-    def finish(self, following: "LiveRecording | None" = None) -> Findings | None:
+    def finish(self, following: LiveRecording | None = None) -> Findings | None:
         if not self.is_complete:
             self._score()
             self._scores = np.concatenate([self._scores, self._scorer.finish()])

@@ -149,7 +149,7 @@ def merge_sheet(sheet: Sheet, method: Method) -> Iterator[Entry]:
 
     if sheet.clips:
         values, shares = merge(sheet.clips, method, UNCERTAIN), soft_labels(sheet.clips)
-        yield from map(label, sheet.places, values.tolist(), shares.tolist())
+        yield from map(label, sheet.places, values.tolist(), shares.tolist(), strict=True)
     if not sheet.boxes:
         return
     merged = merge_boxes(sheet.boxes, method)

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 
@@ -19,7 +18,6 @@ _COLUMNS = {
     "label": ("answer", "rating", "verdict"),
     "block": ("recording",),
 }
-_Sortable = TypeVar("_Sortable", str, tuple[str, str])
 _REQUIRED = ("item", "annotator", "label")
 _BOX_COLUMNS = {"start", "starts", "starttime", "begintimes"}
 
@@ -100,6 +98,6 @@ def by_name(spellings: Iterable[str]) -> tuple[list[str], dict[str, int]]:
     return [texts[first] for first in firsts], dict(zip(texts, numbers.tolist(), strict=True))
 
 
-def sorted_numbers(names: Sequence[_Sortable]) -> Ints:
+def sorted_numbers[Sortable: (str, tuple[str, str])](names: Sequence[Sortable]) -> Ints:
     place = {name: number for number, name in enumerate(sorted(set(names)))}
     return np.array([place[name] for name in names], np.intp)

@@ -101,7 +101,12 @@ class GuardedBroker(Broker):
             link.cut()
 
     async def _initialize_client_session(
-        self, reader: ReaderAdapter, writer: WriterAdapter, remote_address: str, remote_port: int
+        self,
+        reader: ReaderAdapter,
+        writer: WriterAdapter,
+        remote_address: str,
+        remote_port: int,
+        listener_name: str,
     ) -> tuple[BrokerProtocolHandler, Session]:
         """Nothing that the broker holds is touched until the login has been checked."""
         assert isinstance(reader, PacketReader)

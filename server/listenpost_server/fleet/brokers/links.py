@@ -45,7 +45,7 @@ class PacketReader(StreamReaderAdapter):
             await self._wait_for_turn()
             try:
                 packet = await self._read_packet()
-            except (TimeoutError, ConnectionError, asyncio.IncompleteReadError):
+            except TimeoutError, ConnectionError, asyncio.IncompleteReadError:
                 raise OSError("link silent or closed") from None
             self._packet, self._left = io.BytesIO(packet), len(packet)
         if not 0 <= n <= self._left:
