@@ -73,10 +73,17 @@ class Bank:
     def timing(self, columns: Ints) -> Floats:
         """For those columns, by target: its share inside a tight box, 0 where it is absent, else NaN."""
         evidence = self.evidence[columns]
-        # A crop needs far fewer than half its columns to hold a tight box, and nearly all for a loose one.
-        is_boxed = evidence > 2 / self.front_end.columns
+        is_boxed = self._is_boxed(evidence)
         share = np.float32(1) if self.shares is None else self.shares[columns]
         return np.where(evidence == 0, np.float32(0), np.where(is_boxed, share, np.float32(np.nan)))
+
+    def has_boxes(self) -> NDArray[np.bool_]:
+        """For each target, whether any label is tight enough to say when it called."""
+        return np.asarray(self._is_boxed(self.evidence).any(axis=0))
+
+    def _is_boxed(self, evidence: Floats) -> NDArray[np.bool_]:
+        # A crop needs far fewer than half its columns to hold a tight box, and nearly all for a loose one.
+        return evidence > 2 / self.front_end.columns
 
     def inputs(self, starts: Ints) -> Floats:
         """The frames that begin at those columns, as a scan would give them to a network."""

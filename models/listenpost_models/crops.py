@@ -34,6 +34,8 @@ _STANDS_OUT = 3
 # In columns.
 _JITTER = 3
 _SAMPLE = 384
+# As a share of a crop's columns or bands.
+_WIDEST_STRIPE = 3 / 16
 
 Doubles = NDArray[np.float64]
 
@@ -92,6 +94,13 @@ class Cropper:
         boxes = np.stack([self._box(*one) for one in zip(chosen.tolist(), power, in_calls, strict=True)])
         with_calls = np.concatenate([power[: len(calls)], grounds + boxes])
         return normalise(to_levels(with_calls)), normalise(to_levels(grounds))
+
+    def blank_stripes(self, inputs: Floats) -> None:
+        """One of time and one of pitch in each, so that no crop can be known by a single detail."""
+        for lines in (inputs, inputs.transpose(0, 2, 1)):
+            count, size = lines.shape[:2]
+            middles, widths = self._rng.random((2, count, 1)) * size
+            lines[np.abs(np.arange(size) - middles) < widths * _WIDEST_STRIPE / 2] = 0
 
     def choose(self, weights: Doubles, count: int) -> Ints:
         return self._rng.choice(len(weights), count, p=weights / weights.sum())

@@ -34,6 +34,8 @@ class Plan(NamedTuple):
     adam_rate: float = 5e-3
     # Muon trains the hidden convolutions, unless this is 0.
     muon_rate: float = 0.02
+    # Blank a stripe of time and one of pitch in each labelled crop.
+    has_stripes: bool = False
 
     def times(self, share: float) -> Plan:
         return self._replace(steps=math.ceil(self.steps * share))
@@ -73,19 +75,23 @@ def fit(
     dropouts = [torch.Generator().manual_seed(int(rng.integers(2**62))) for _ in range(HALVES)]
     labelled = plan.crops // 2 if opinions else plan.crops
     positives = round(plan.positive_share * labelled)
+    # With no box, the only lesson would be "never now", and a teacher's sense of time would be noise.
+    is_timed = torch.from_numpy(bank.has_boxes())[:, None]
 
     def loss(twin: Locating, half: int) -> Tensor:
         crops = croppers[half].draw(positives, labelled - positives)
+        if plan.has_stripes:
+            croppers[half].blank_stripes(crops.inputs)
         taught = opinions and opinions.draw(croppers[half], plan.crops - labelled)
         inputs = np.concatenate([crops.inputs, taught.inputs]) if taught else crops.inputs
         logits, moments = (x.cpu() for x in twin.locate(torch.from_numpy(inputs).to(device), dropouts[half]))
         timing = _moments(crops.timing, moments.shape[2])
         of_frames = _cross_entropy(logits[:labelled], torch.from_numpy(crops.truth), plan.positive_weight)
-        of_moments = _cross_entropy(moments[:labelled], timing, 2)
+        of_moments = _cross_entropy(moments[:labelled], timing.where(is_timed, torch.nan), 2)
         if taught:
             timing = nn.functional.interpolate(torch.from_numpy(taught.timing).mT, moments.shape[2])
             of_frames += _cross_entropy(logits[labelled:], torch.from_numpy(taught.truth), 1)
-            of_moments += _cross_entropy(moments[labelled:], timing, 1)
+            of_moments += _cross_entropy(moments[labelled:], timing.where(is_timed, torch.nan), 1)
         return of_frames + plan.timing_weight * of_moments
 
     with backward_in_halves(network, loss) as backward:

@@ -6,6 +6,7 @@ import shutil
 import soundfile
 from playwright.sync_api import expect
 
+from listenpost_models.defaults import make_detector_front_end
 from listenpost_server.explore.tables import Exploration
 from listenpost_server.fleet.tables import Release
 from listenpost_server.results.tables import ClipRow, DetectionRow, RecordingRow
@@ -92,7 +93,9 @@ def test_a_folder_and_one_example_lead_to_a_released_detector_with_no_command(
 
     (detector,), (exploration,) = server.rows(DetectorRow), server.rows(Exploration)
     assert server.rows(Release)[-1].detector_id == detector.id
-    assert (detector.card.target_names, detector.card.front_end) == (["upcall"], exploration.view)
+    view = exploration.view
+    assert detector.card.target_names == ["upcall"]
+    assert detector.card.front_end == make_detector_front_end(view.frame_s, (view.low_hz, view.high_hz))
     assert detector.card.targets[0].calls >= 10
 
 

@@ -80,6 +80,17 @@ def test_timing_marks_the_columns_of_a_tight_box_and_says_nothing_inside_a_judge
     assert np.isnan(loose.timing).all()
 
 
+def test_stripes_blank_whole_columns_and_bands_and_leave_most_of_a_crop(tmp_path):
+    bank = load_bank(sources([boxed(tmp_path / "a.wav", 9, at=[5])]), ["beep"], FRONT_END, rng())
+    inputs = np.ones((200, 96, 64), np.float32)
+    Cropper(bank, rng()).blank_stripes(inputs)
+    columns, bands = inputs.any(axis=2), inputs.any(axis=1)
+    assert (inputs == columns[:, :, None] & bands[:, None, :]).all()
+    for kept in (columns, bands):
+        assert kept.mean(axis=1).min() >= 13 / 16
+        assert 0.89 < kept.mean() < 0.93
+
+
 def test_a_soft_label_is_trained_towards_its_share(tmp_path):
     audio = boxed(tmp_path / "a.wav", 30, at=[5, 12], level=0.9)
     soft = audio.labels[1].model_copy(update={"verdict": "no", "share": 0.25})

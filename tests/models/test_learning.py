@@ -87,7 +87,7 @@ def play(rule, seed):
     features = rng.normal(size=(len(truth), 30)) + 0.55 * truth[:, None]
     pool, labelled, scores = np.arange(4000), np.arange(0, 500, 25), []
     for _ in range(6):
-        model = LogisticRegression(C=0.1).fit(features[labelled], truth[labelled])
+        model = LogisticRegression(alpha=10).fit(features[labelled], truth[labelled])
         chances = model.predict_proba(features)[:, 1]
         scores.append(curve(truth[4000:], chances[4000:]).average_precision)
         rest = np.setdiff1d(pool, labelled)

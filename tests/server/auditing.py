@@ -54,7 +54,8 @@ def fitted_detector(calls, target="beep", front_end=FRONT_END, recordings=()):
         swings.append(logit(scores_of(bands, path)) / 8)
         starts = np.arange(len(swings[-1])) * front_end.hop_s
         truth += [holds_call(spans, start, start + front_end.frame_s) for start in starts]
-    fit = LogisticRegression(C=30, class_weight="balanced", max_iter=500).fit(np.concatenate(swings), truth)
+    fit = LogisticRegression(alpha=1 / 30, class_weight="balanced", max_iter=500)
+    fit.fit(np.concatenate(swings), truth)
     return with_weights(
         tone_detector({target: 0}, front_end, recordings=recordings), fit.coef_, fit.intercept_[0]
     )

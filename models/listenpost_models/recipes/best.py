@@ -22,6 +22,7 @@ _LARGE = (LargeResNet, LargeConvNext)
 _FOLD = 0.5
 _LARGE_FOR_ONE_TARGET, _LARGE_FOR_SEVERAL = 0.35, 0.45
 _STUDENT_FOR_ONE_TARGET, _STUDENT_FOR_SEVERAL = 1.5, 2.25
+_STUDENT_UNTAUGHT = 2.5
 # Frames that the large networks give their opinion of, for each step of the student.
 _OPINIONS = 2.5
 # With this many calls of each target, opinions of the labelled audio only blur its labels.
@@ -72,6 +73,8 @@ def _teach(
     has_many = all(target.calls >= _MANY_CALLS for target in course.targets)
     pool = load_pool([*(() if has_many else course.sources), *course.unlabelled], course)
     if not len(pool.negatives):
+        # The time that opinions would take goes to more steps, and stripes keep those from learning by heart.
+        plan = plan._replace(has_stripes=True).times(_STUDENT_UNTAUGHT)
         return fit_small(bank, plan, course.rng, progress)
     plan = plan.times(_STUDENT_FOR_ONE_TARGET if is_one else _STUDENT_FOR_SEVERAL)
     asking, learning = stages(progress, 2, 3)

@@ -62,7 +62,7 @@ def test_lossy_audio_reads_whole_and_says_when_it_is_cut_off(tmp_path, container
     ("content", "expected", "recovery"),
     [
         (wav(SOUND, claimed=0), SOUND, "never finished"),
-        (wav(np.append(SOUND, [7, *[0] * 9000]), claimed=44), np.append(SOUND, 7), "more audio"),
+        (wav(np.r_[SOUND, 7, [0] * 9000], claimed=44), np.r_[SOUND, 7], "more audio"),
         (wav(SOUND, claimed=40_044), SOUND, None),
         (wav(SOUND)[:20_045], SOUND[:10_000], "50% of the audio"),
         (wav(SOUND, claimed=8000), SOUND, "more audio"),
