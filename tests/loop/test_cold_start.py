@@ -118,12 +118,14 @@ def test_a_device_with_no_detector_samples_clips_that_can_be_explored(server):
     def post(path, **body):
         return admin.post(f"/api/explore{path}", json=body).raise_for_status().json()
 
-    shown = post("/stretch", recording=server.rows(ClipRow)[0].recording_id, start=calls[1] - 1)
-    at = calls[1] - shown["start"]
+    # Its clip is among the most striking. The second call is sent only if the random audit draws it.
+    boxed = calls[-1]
+    shown = post("/stretch", recording=server.rows(ClipRow)[0].recording_id, start=boxed - 1)
+    at = boxed - shown["start"]
     assert 0 <= at < shown["clip"]["seconds"]
     box = {"target": "sweep", "start": at, "end": at + 0.4, "low_hz": 1200, "high_hz": 2200}
     post("", target="sweep", clip=shown["clip"]["id"], box=box)
     found = [clip_of(server, tile["picture"]) for tile in post("/1/grid", count=2)["tiles"]]
     assert [holds(calls, clip.frame_start, clip.frame_end) for clip in found] == [True, True]
     (label,) = server.rows(LabelRow)
-    assert holds(calls[1:2], label.start, label.end)
+    assert holds([boxed], label.start, label.end)
