@@ -79,9 +79,7 @@ def list_agreement(
     for pair in sorted(pairs(ratings), key=lambda pair: -pair.shared)[:MOST_LISTED]:
         both = [pair.reference, pair.other]
         yield row(f"{names[both[0]]} with {names[both[1]]}", "people", ratings.among(both))
-    given = np.bincount(ratings.annotator, minlength=ratings.annotators)
-    busiest = np.argsort(-given, kind="stable")[: min(MOST_LISTED, np.count_nonzero(given))]
-    for person in sorted(busiest.tolist()):
+    for person in ratings.busiest(MOST_LISTED):
         yield row(f"The detector with {names[person]}", "detector", _two(ratings.by(person), said))
 
 

@@ -48,6 +48,11 @@ class Ratings:
         """Some of the ratings. Units and annotators keep their numbers."""
         return replace(self, unit=self.unit[keep], annotator=self.annotator[keep], value=self.value[keep])
 
+    def busiest(self, most: int) -> list[int]:
+        """Those who judged anything, in order, less those who judged least if there are over `most`."""
+        given = np.bincount(self.annotator, minlength=self.annotators)
+        return sorted(np.argsort(-given, kind="stable")[: min(most, np.count_nonzero(given))].tolist())
+
     def among(self, annotators: ArrayLike) -> Ratings:
         return self.where(np.isin(self.annotator, annotators))
 

@@ -54,9 +54,3 @@ def draw_panel(ratings: Ratings, size: int, rng: np.random.Generator, first: int
     return replace(
         ratings, unit=ratings.unit[kept], annotator=ratings.annotator[kept], value=ratings.value[kept]
     )
-
-
-def busiest(ratings: Ratings) -> list[int]:
-    """Those who judged anything, in order, less those who judged least if there are too many."""
-    given = np.bincount(ratings.annotator, minlength=ratings.annotators)
-    return sorted(np.argsort(-given, kind="stable")[: min(MOST_PEOPLE, np.count_nonzero(given))].tolist())

@@ -15,7 +15,7 @@ from ..evaluation.units import Piece, Units, lay_out
 from ..panel.ratings import YES
 from ..splits import MIN_CALLS
 from .frames import hold_out, load_frames
-from .plans import Plan, busiest
+from .plans import MOST_PEOPLE, Plan
 from .results import Result
 from .untrained import study_labels
 
@@ -78,7 +78,7 @@ def _train(
         )
     frames = load_frames(units, test, front_end, rng)
     notes += [f"{frames.lost:,} frames are left out, as they are silent or unreadable."] * bool(frames.lost)
-    people = len(busiest(frames.ratings.where(frames.ratings.annotator != expert)))
+    people = len(frames.ratings.where(frames.ratings.annotator != expert).busiest(MOST_PEOPLE))
     largest = min(plan.largest, int(frames.ratings.votes.max(initial=1)))
     bench = Bench(frames, plan, replace(plan, largest=largest).models(people), progress)
     if plan.kind == "annotators":

@@ -13,7 +13,7 @@ from ..panel.ratings import UNCERTAIN, YES, Floats, Ratings
 from ..panel.size import well_voted
 from ..splits import MIN_CALLS
 from .bench import AP, Bench, Models
-from .plans import REPEATS, busiest, draw_panel
+from .plans import MOST_PEOPLE, REPEATS, draw_panel
 from .results import TITLES, Result, Row, in_words, side_of
 from .untrained import SHARED_MEMBERS, find_plateau
 
@@ -24,7 +24,7 @@ def study_annotators(bench: Bench, expert: int, names: Sequence[str], target: st
     judged = int((ratings.annotator == expert).sum())
     rows = [Row(f"The expert, {names[expert]}", bench.scores(best), frames=judged, curves=best.curves)]
     against, notes = profiles(ratings, ratings.by(expert)), []
-    for person in busiest(ratings.where(ratings.annotator != expert)):
+    for person in ratings.where(ratings.annotator != expert).busiest(MOST_PEOPLE):
         labels, profile = _own(ratings, person), against[person]
         if np.nansum(labels) < MIN_CALLS:
             notes.append(
@@ -52,7 +52,9 @@ def study_annotators(bench: Bench, expert: int, names: Sequence[str], target: st
 
 def study_sizes(bench: Bench, expert: int, target: str) -> Result:
     ratings, largest, best = _panels_and_expert(bench, expert)
-    alone = bench.train(_hard(draw_panel(ratings, 1, bench.rng, person)) for person in busiest(ratings))
+    alone = bench.train(
+        _hard(draw_panel(ratings, 1, bench.rng, person)) for person in ratings.busiest(MOST_PEOPLE)
+    )
     rows = [Row("One person", bench.scores(alone), 1)]
     for size in range(2, largest + 1):
         models = bench.train(_hard(draw_panel(ratings, size, bench.rng)) for _ in range(bench.plan.panels))
